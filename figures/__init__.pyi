@@ -1,0 +1,2 @@
+from .style import save as save
+from .style import theme as theme

@@ -1,0 +1,10 @@
+"""Local density-aware scoring (LocalScore) and recognizability (TransFIRA) for biometrics.
+
+Names load on first use, from the list in ``__init__.pyi``.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib as mpl
+import pytest
+from hypothesis import settings
+
+mpl.use("Agg")
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real embeddings, images and scores. Tests that use it skip without it."""
+    folder = os.environ.get("LOCALSCORE_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("LOCALSCORE_TEST_DATA is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the command line in this process, inside ``tmp_path``, and check its exit code."""
+    from localscore.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        monkeypatch.setattr(sys, "argv", ["localscore", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        assert (stop.value.code or 0) == code, err
+        return subprocess.CompletedProcess(arguments, code, out, err)
+
+    return run
