@@ -1,0 +1,5 @@
+"""Score statistics, Theorem 1, and prediction of LocalScore's gain. NumPy and SciPy only."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

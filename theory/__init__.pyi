@@ -1,0 +1,13 @@
+from .gaussian import BreakEven as BreakEven
+from .gaussian import ExactRates as ExactRates
+from .gaussian import exact_fnir as exact_fnir
+from .gaussian import exact_tar as exact_tar
+from .gaussian import fnir_break_even as fnir_break_even
+from .gaussian import maximum_moments as maximum_moments
+from .gaussian import tar_break_even as tar_break_even
+from .stats import ScoreStats as ScoreStats
+from .theorem import Sides as Sides
+from .theorem import mu3_double_star as mu3_double_star
+from .theorem import mu3_star as mu3_star
+from .theorem import open_set_sides as open_set_sides
+from .theorem import verification_sides as verification_sides

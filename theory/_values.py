@@ -1,0 +1,48 @@
+"""Checks for quantities that may be one number or an array of them."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from localscore import _checks
+
+# A float, or an array of floats that broadcasts. A union would make callers narrow every field.
+Value: TypeAlias = Any
+
+
+def checked(value: Any, name: str, rule: str, holds: Callable[[Any], Any] = np.isfinite) -> Value:
+    """A number or a read-only array, once every element is finite and ``holds``."""
+    found = _checks.array(value, name)
+    if found.dtype.kind not in "fiu" or found.size == 0:
+        raise ValueError(f"{name} must be {rule}, not {value!r:.60}")
+    bad = ~(np.isfinite(found) & holds(found))
+    if bad.any():
+        raise ValueError(f"{name} must be {rule}, not {found[bad].flat[0]}")
+    if found.ndim == 0:
+        return found.item()
+    found = found.astype(np.float64)
+    found.flags.writeable = False
+    return found
+
+
+def spread(value: Any, name: str) -> Value:
+    """A standard deviation."""
+    return checked(value, name, "a standard deviation above 0", lambda x: x > 0)
+
+
+def correlation(value: Any, name: str) -> Value:
+    """A correlation coefficient."""
+    return checked(value, name, "a correlation from -1 to 1", lambda x: abs(x) <= 1)
+
+
+def size(value: Any, name: str) -> Value:
+    """A count, which may be fractional because it is an average over splits."""
+    return checked(value, name, "a count from 1 to 1e12", lambda x: (x >= 1) & (x <= 1e12))
+
+
+def rates(value: Any, name: str) -> Value:
+    """Target rates strictly between 0 and 1."""
+    if np.ndim(value) == 0:
+        return _checks.rate(value[()] if isinstance(value, np.ndarray) else value, name)
+    return checked(value, name, "between 0 and 1 (write 1% as 0.01)", lambda x: (x > 0) & (x < 1))
