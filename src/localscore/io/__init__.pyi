@@ -1,0 +1,13 @@
+from .containers import Embeddings as Embeddings
+from .containers import ScoreLists as ScoreLists
+from .containers import ScoreMatrix as ScoreMatrix
+from .embeddings import read_dataset as read_dataset
+from .embeddings import read_embeddings as read_embeddings
+from .labels import comparable as comparable
+from .labels import read_labels as read_labels
+from .labels import read_splits as read_splits
+from .matrices import read_matrix as read_matrix
+from .scores import read_score_lists as read_score_lists
+from .scores import read_scores as read_scores
+from .tables import read_table as read_table
+from .tables import write_table as write_table
