@@ -1,0 +1,73 @@
+"""One self-contained HTML page with a verdict, tables, plots and the protocol."""
+
+import base64
+import functools
+import io
+from collections.abc import Mapping
+from importlib import resources
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from localscore import __version__
+from localscore._files import write_text
+from localscore._types import FilePath
+from localscore.io import display
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    source = resources.files("localscore.figures").joinpath("page.html.jinja").read_text("utf-8")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(source)
+
+
+def _picture(figure: "Figure") -> str:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=160)
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def _table(frame: "pd.DataFrame") -> dict[str, object]:
+    columns = [[display.cell(value) for value in values] for _, values in frame.items()]
+    return {
+        "names": [display.cell(name) for name in frame.columns],
+        "numeric": [display.is_numeric(cells) for cells in columns],
+        "rows": list(zip(*columns, strict=True)),
+    }
+
+
+def write_page(
+    path: FilePath,
+    *,
+    title: str,
+    verdict: str,
+    tables: Mapping[str, "pd.DataFrame"] | None = None,
+    figures: Mapping[str, "Figure"] | None = None,
+    protocol: Mapping[str, object] | None = None,
+) -> None:
+    """Write a page that needs no other file and runs no script. All text is escaped.
+
+    Args:
+        path: The ``.html`` file, written atomically.
+        title: The page's heading.
+        verdict: The answer in plain words. Each line becomes a paragraph.
+        tables: Tables by heading. Their indexes are not shown.
+        figures: Plots by caption.
+        protocol: How the results were obtained, as names and values.
+    """
+    page = _template().render(
+        title=title,
+        verdict=[line for line in verdict.splitlines() if line.strip()],
+        tables={heading: _table(frame) for heading, frame in (tables or {}).items()},
+        pictures={caption: _picture(figure) for caption, figure in (figures or {}).items()},
+        protocol=protocol or {},
+        version=__version__,
+    )
+    write_text(path, page)

@@ -1,0 +1,44 @@
+"""Printing results, and guarding the files that a command writes."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, with rates as fractions.")]
+
+
+def print_table(frame: Any) -> None:
+    """Print a DataFrame, or a mapping of names to columns. Users' text stays plain text."""
+    from localscore.io.display import text_table
+
+    typer.echo(text_table(frame))
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON."""
+    from localscore._files import to_json
+
+    typer.echo(to_json(value), nl=False)
+
+
+def note(text: str) -> None:
+    """Tell the user something on standard error, so that it stays out of piped results."""
+    from localscore.io.display import printable
+
+    typer.echo(printable(text), err=True)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, an output that can't be written or would replace another file."""
+    from localscore._files import writable_file
+
+    sources = [path for path in inputs if path is not None and path.exists()]
+    seen: set[Path] = set()
+    for path in (path for path in outputs if path is not None):
+        if path.exists() and any(path.samefile(source) for source in sources):
+            raise ValueError(f"{path} is also an input, and would be lost; choose another name")
+        if path.resolve() in seen:
+            raise ValueError(f"{path} is named for two outputs; give each its own file")
+        seen.add(writable_file(path).resolve())

@@ -1,0 +1,50 @@
+"""Numbers and users' text as they are shown to a reader."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_NUMERIC = re.compile(r"[-+−<[]?\d|–|$")
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelled out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def percent(rate: float, sign: str = "") -> str:
+    """A measured rate in per cent, to two decimals. ``sign="+"`` always shows the sign."""
+    return "–" if math.isnan(rate) else f"{round(100 * rate, 2) + 0.0:{sign}.2f}"
+
+
+def target(rate: float) -> str:
+    """A false rate, which may be tiny, as in "0.1%"."""
+    return f"{float(f'{100 * rate:.4g}'):.12f}".rstrip("0").rstrip(".") + "%"
+
+
+def cell(value: Any) -> str:
+    """Any value of a table, on one line."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "–"
+    return f"{value:.6g}" if isinstance(value, float) else printable(value)
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    """Whether a column of formatted cells should be aligned on the right."""
+    return all(map(_NUMERIC.match, cells))
+
+
+def text_table(columns: Any) -> str:
+    """A DataFrame, or a mapping of names to columns, aligned for a terminal and never cut short."""
+    from rich.cells import cell_len
+
+    padded = []
+    for name, values in columns.items():
+        heading, cells = printable(name), [cell(value) for value in values]
+        width = max(map(cell_len, [heading, *cells]))
+        right = is_numeric(cells)
+        gaps = ((text, " " * (width - cell_len(text))) for text in [heading, "-" * width, *cells])
+        padded.append([gap + text if right else text + gap for text, gap in gaps])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
