@@ -9,3 +9,9 @@ from .paper_data import PaperData as PaperData
 from .sweeps import plot_sweep as plot_sweep
 from .sweeps import sweep_figure as sweep_figure
 from .page import write_page as write_page
+from .recognizability import contact_sheet as contact_sheet
+from .recognizability import explanation_figure as explanation_figure
+from .recognizability import plot_degradation as plot_degradation
+from .recognizability import plot_rejection as plot_rejection
+from .recognizability import plot_saliency as plot_saliency
+from .recognizability import rejection_figure as rejection_figure

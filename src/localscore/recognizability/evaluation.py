@@ -1,0 +1,257 @@
+"""The poster's tables: how well scores rank samples, and how much they improve templates."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from localscore import _checks
+from localscore._types import Array, Floats, Seed
+from localscore.metrics import DiscardCurve, OperatingPoint, edc, tar_at_far
+from localscore.recognizability import geometry
+from localscore.recognizability.aggregation import AGGREGATIONS, build_templates, per_sample
+from localscore.recognizability.head import Head
+from localscore.recognizability.pairs import Pairs, random_templates
+from localscore.recognizability.prediction import Prediction, spearman
+from localscore.recognizability.sums import encode
+from localscore.recognizability.training_set import deal
+
+FMRS = (1e-3, 1e-4, 1e-6)
+_MOST_CURVE_POINTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """What `assess` measured. ``resolved`` is False where too few impostor pairs allow even one.
+
+    Attributes:
+        quality: One row per source and FMR: source, spearman_ccs, spearman_ccas, fmr,
+            threshold, resolved, fnmr (with nothing rejected) and area (lower is better).
+        templates: One row per source, aggregation and FMR: source, aggregation, fmr, tar,
+            achieved, resolved and emptied.
+        curves: The error-versus-reject curve of each (source, FMR), thinned for plotting.
+        protocol: The counts of samples and pairs, and the discard limit of the areas.
+    """
+
+    quality: pd.DataFrame
+    templates: pd.DataFrame
+    curves: dict[tuple[str, float], DiscardCurve]
+    protocol: dict[str, Any]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Both results as text, in the poster's shape. A star marks an unresolved FMR."""
+        ranking = _wide(self.quality, ["source", "spearman_ccs", "spearman_ccas"], "area", "{:.4f}")
+        for name in ("ccs", "ccas"):
+            ranking[f"spearman_{name}"] = ranking[f"spearman_{name}"].map("{:.3f}".format)
+        names = {"spearman_ccs": "SC (CCS)", "spearman_ccas": "SC (CCAS)"}
+        limit = self.protocol["limit"]
+        return {
+            f"Spearman correlation, and FNMR-ERC area up to {limit:.0%} rejected, by FMR": (
+                ranking.rename(columns=names)
+            ),
+            "Template TAR by FMR": (
+                _wide(self.templates, ["source", "aggregation", "emptied"], "tar", "{:.2%}")
+            ),
+        }
+
+    def __repr__(self) -> str:
+        tables = self.tables().items()
+        return "\n\n".join(f"{title}\n{table.to_string(index=False)}" for title, table in tables)
+
+    def _repr_html_(self) -> str:
+        tables = self.tables().items()
+        return "".join(f"<h4>{title}</h4>{table.to_html(index=False)}" for title, table in tables)
+
+
+def _wide(tidy: pd.DataFrame, keys: list[str], value: str, form: str) -> pd.DataFrame:
+    table = tidy.loc[tidy["fmr"] == tidy["fmr"].iloc[0], keys].reset_index(drop=True)
+    for fmr, rows in tidy.groupby("fmr", sort=False):
+        heading = np.format_float_scientific(float(str(fmr)), trim="-", exp_digits=1)
+        table[heading + "*" * (not rows["resolved"].all())] = rows[value].map(form.format).tolist()
+    return table
+
+
+def cross_predict(
+    embeddings: Any, labels: Any, *, head: Head | None = None, folds: int = 5, rng: Seed = 0
+) -> Prediction:
+    """Predict every sample with a copy of ``head`` fitted on the other folds' identities."""
+    rows = _checks.embeddings(embeddings)
+    names = _checks.labels(labels, "labels", len(rows))
+    places = deal(names, _checks.count(folds, "folds", 2), np.random.default_rng(rng))
+    head = copy.copy(head or Head())
+    ccs, ccas = np.empty((2, len(rows)))
+    for fold in range(places.max() + 1):
+        held = places == fold
+        predicted = head.fit(rows[~held], names[~held]).predict(rows[held])
+        ccs[held], ccas[held] = predicted.ccs, predicted.ccas
+    return Prediction(ccs, ccas, head.calibrate)
+
+
+def assess(
+    embeddings: Any,
+    labels: Any,
+    predicted: Prediction,
+    *,
+    quality: Mapping[str, Any] | None = None,
+    fmr: Any = FMRS,
+    limit: float = 0.2,
+    templates: Any = None,
+    media: Any = None,
+    pairs: tuple[Any, Any, Any] | None = None,
+    true: geometry.Labels | None = None,
+    rng: Seed = 0,
+) -> Assessment:
+    """Compare predictions with random order, the embedding's norm, and the true labels.
+
+    Thresholds come from `metrics.tar_at_far`, and a mated pair is an error unless it scores
+    strictly above the threshold. A pair's quality is the lower of its samples'.
+
+    Args:
+        embeddings: From the original encoder, of identities that the head has not seen.
+        labels: Each sample's identity.
+        predicted: From a `Head`, a `Network` or `cross_predict`.
+        quality: Other methods' scores by name, one per sample; higher is better. As template
+            weights, scores that go below 0 are shifted to start at 0.
+        fmr: One false match rate or several.
+        limit: The share of mated pairs rejected up to which a curve's area is taken.
+        templates: Each sample's template; by default, `random_templates`.
+        media: Each sample's medium, for media pooling.
+        pairs: The template pairs to score, as (first ids, second ids, mated); by default all.
+        true: The true labels, if not ``labels(embeddings, labels)``.
+        rng: Seeds the random order, random templates and any sampling of pairs.
+    """
+    rates = [_checks.rate(value, "fmr") for value in _checks.several(fmr, "fmr")]
+    if not 0 < _checks.number(limit, "limit") <= 1:
+        raise ValueError(f"limit must be a share above 0 and at most 1, not {limit}")
+    rows = _checks.embeddings(embeddings)
+    names = _checks.labels(labels, "labels", len(rows))
+    generator = np.random.default_rng(rng)
+    others = _other_sources(rows, quality or {}, generator)
+    if templates is None and pairs is not None:
+        raise ValueError("pairs name templates, so give each sample's template too")
+    ids = random_templates(names, rng=generator) if templates is None else templates
+    ids = _checks.labels(ids, "templates", len(rows))
+    template_pairs = _template_pairs(ids, names, pairs, generator)
+    predicted = Prediction(
+        per_sample(predicted.ccs, "the predicted ccs", len(rows)),
+        per_sample(predicted.ccas, "the predicted ccas", len(rows)),
+        predicted.calibrated,
+    )
+    true = true or geometry.labels(rows, names)
+    true = true.calibrated() if predicted.calibrated else true
+    # A sample without a true label keeps its predicted one, so the ceiling uses every sample.
+    ceiling = Prediction(
+        np.where(true.usable, true.ccs, predicted.ccs),
+        np.where(true.usable, true.ccas, predicted.ccas),
+        predicted.calibrated,
+    )
+    heads = {"predicted": predicted, "true": ceiling}
+    sources = others | {
+        f"{kind} {score.upper()}": getattr(found, score)
+        for kind, found in heads.items()
+        for score in ("ccs", "ccas")
+    }
+    ranking, curves, point = _ranking(
+        rows, Pairs.among(names, generator), sources, true, rates, limit
+    )
+    table = pd.DataFrame(_template_rows(rows, ids, media, template_pairs, others, heads, rates))
+    protocol = {
+        "samples": len(rows),
+        "identities": len(np.unique(names)),
+        "mated_pairs": point.positives,
+        "impostor_pairs": point.negatives,
+        "templates": len(np.unique(ids)),
+        "mated_template_pairs": int(template_pairs.mated.sum()),
+        "impostor_template_pairs": int((~template_pairs.mated).sum()),
+        "limit": limit,
+        "calibrated": predicted.calibrated,
+    }
+    return Assessment(ranking, table, curves, protocol)
+
+
+def _other_sources(
+    rows: Floats, quality: Mapping[str, Any], rng: np.random.Generator
+) -> dict[str, Floats]:
+    flat = rows.reshape(len(rows), -1)
+    sources = {"random": rng.random(len(rows)), "norm": np.sqrt(np.einsum("ij,ij->i", flat, flat))}
+    for name, values in quality.items():
+        if name in (*sources, "none") or str(name).split(" CC")[0] in ("predicted", "true"):
+            raise ValueError(f"the quality name {name!r} is taken by a built-in row; rename it")
+        sources[str(name)] = per_sample(values, f"the quality {name!r}", len(rows))
+    return sources
+
+
+def _template_pairs(
+    ids: Array, names: Array, pairs: tuple[Any, Any, Any] | None, rng: np.random.Generator
+) -> Pairs:
+    distinct, codes = encode(ids)
+    if pairs is not None:
+        return Pairs.listed(distinct, *pairs)
+    owners = np.empty(len(distinct), names.dtype)
+    owners[codes] = names
+    if (mixed := np.unique(ids[owners[codes] != names])).size:
+        raise ValueError(
+            f"templates {_checks.listing(mixed)} hold several identities; give each template an "
+            "id that no other identity uses"
+        )
+    return Pairs.among(owners, rng)
+
+
+def _ranking(
+    rows: Floats,
+    pairs: Pairs,
+    sources: dict[str, Floats],
+    true: geometry.Labels,
+    rates: list[float],
+    limit: float,
+) -> tuple[pd.DataFrame, dict[tuple[str, float], DiscardCurve], OperatingPoint]:
+    genuine, impostor = pairs.split_scores(rows, "samples")
+    point = tar_at_far(genuine, impostor, rates)
+    first, second = pairs.first[pairs.mated], pairs.second[pairs.mated]
+    records, curves = [], {}
+    for source, scores in sources.items():
+        correlations = {
+            f"spearman_{name}": spearman(scores[true.usable], getattr(true, name)[true.usable])
+            for name in ("ccs", "ccas")
+        }
+        worse = np.minimum(scores[first], scores[second])
+        for rate, threshold, resolved in zip(rates, point.threshold, point.resolved, strict=True):
+            # edc accepts a score equal to its threshold, and tar_at_far does not.
+            curve = edc(genuine, worse, float(np.nextafter(threshold, np.inf)))
+            step = -(-len(curve.error) // _MOST_CURVE_POINTS)
+            curves[source, rate] = DiscardCurve(*(v[::step].copy() for v in vars(curve).values()))
+            records.append(
+                {"source": source, **correlations, "fmr": rate, "threshold": threshold}
+                | {"resolved": resolved, "fnmr": curve.error[0], "area": curve.area(limit)}
+            )
+    return pd.DataFrame(records), curves, point
+
+
+def _template_rows(
+    rows: Floats,
+    ids: Array,
+    media: Any,
+    pairs: Pairs,
+    others: dict[str, Floats],
+    heads: dict[str, Prediction],
+    rates: list[float],
+) -> Iterator[dict[str, Any]]:
+    plans: list[tuple[str, str, dict[str, Any]]] = [("none", "average", {})]
+    plans += [(name, "weight", {"ccs": s - min(0, s.min())}) for name, s in others.items()]
+    plans += [(name, how, vars(found)) for name, found in heads.items() for how in AGGREGATIONS[1:]]
+    for source, method, scores in plans:
+        built = build_templates(rows, ids, method=method, media=media, **scores)
+        point = tar_at_far(*pairs.split_scores(built.embeddings, "templates"), rates)
+        for place, rate in enumerate(rates):
+            yield {
+                "source": source,
+                "aggregation": method,
+                "fmr": rate,
+                "tar": point.value[place],
+                "achieved": point.achieved[place],
+                "resolved": point.resolved[place],
+                "emptied": built.emptied,
+            }
