@@ -1,6 +1,8 @@
 """Printing results, and guarding the files that a command writes."""
 
-from collections.abc import Iterable
+import contextlib
+import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +30,23 @@ def note(text: str) -> None:
     from localscore.io.display import printable
 
     typer.echo(printable(text), err=True)
+
+
+@contextlib.contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Show the library's warnings as one plain line each, without source code."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        yield
+
+
+def check_pictures(paths: Iterable[Path | None]) -> None:
+    """Refuse, before any work, a picture whose name asks for an unknown format."""
+    for path in paths:
+        if path is not None:
+            from localscore.figures.style import image_format
+
+            image_format(path)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -1,7 +1,9 @@
 """Named arrays from NumPy and MATLAB files."""
 
 import re
-import warnings
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -37,31 +39,18 @@ def read_archive(path: FilePath) -> dict[str, Array]:
 
 
 def _read_mat(path: FilePath) -> dict[str, Array]:
-    from scipy.io import loadmat
-
-    try:
-        with Path(path).open("rb") as stream, warnings.catch_warnings(action="error"):
-            stored = loadmat(stream)
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}") from error
-    except NotImplementedError as error:
-        raise ValueError(f"{path} is a v7.3 MAT-file; save it again with '-v7'") from error
-    except Exception as error:  # SciPy raises a dozen unrelated types on damaged files.
-        raise ValueError(f"{path} is truncated or damaged ({error}); copy it again") from error
-    return {
-        name: _from_matlab(values)
-        for name, values in stored.items()
-        if isinstance(values, np.ndarray) and not name.startswith("__")
-    }
-
-
-def _from_matlab(values: Array) -> Array:
-    """MATLAB pads rows of text with spaces, and boxes each string of a cell array."""
-    if values.dtype.kind == "O" and all(np.size(cell) == 1 for cell in values.flat):
-        cells = [np.ravel(cell)[0] for cell in values.flat]
-        if all(isinstance(cell, str | np.number) for cell in cells):
-            values = np.array(cells)
-    return np.char.rstrip(values) if values.dtype.kind == "U" else values
+    with numpy_errors(path):
+        Path(path).open("rb").close()
+    with tempfile.TemporaryDirectory() as folder:
+        script, copy = Path(__file__).with_name("_matlab.py"), Path(folder, "arrays.npz")
+        done = subprocess.run(
+            [sys.executable, "-P", script, path, copy], capture_output=True, check=False
+        )
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().splitlines()
+            reason = said[-1] if done.returncode == 1 and said else "is damaged; copy it again"
+            raise ValueError(f"{path} {reason}")
+        return {name[1:]: values for name, values in read_npz(copy).items()}
 
 
 def part(arrays: dict[str, Array], which: str) -> dict[str, Array]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from localscore._types import Array, Floats, Ints
+from localscore.io._layout import MISSING
 
 Column = Any  # A pyarrow array or chunked array.
 Place = Callable[[int], str]
@@ -18,7 +19,6 @@ LONGEST_LABEL = 1000
 FORMULA = re.compile(r"[=+\-@\t\r]")
 
 _DECIMAL = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
-_MISSING = r"(?i)^(|na|n/a|#n/a|none|null)$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _SAVED_AS_FLOAT = r"^-?((0|[1-9]\d{0,14})\.0+|\d\.\d{6,}e\+(0\d|1[0-4]))$"
@@ -53,7 +53,7 @@ def typed_numbers(column: Column, place: Place, missing: bool) -> Floats:
     """Numbers as people type them: padded, with a decimal comma, or with a typographic minus."""
     cells = pc.replace_substring(pc.utf8_trim_whitespace(column), "−", "-")
     if missing:
-        cells = pc.replace_substring_regex(cells, _MISSING, "nan", max_replacements=1)
+        cells = pc.replace_substring_regex(cells, f"(?i){MISSING}", "nan", max_replacements=1)
     if (commas := matches(cells, r"^[-+]?\d*,\d")).any():
         if matches(cells, r"\.").any() or matches(cells, _THOUSANDS)[commas].all():
             row = int(commas.argmax())

@@ -33,6 +33,8 @@ def embedding(table: Table, taken: set[str], wanted: str | None) -> tuple[Floats
     trusted = wanted is not None or any(not name.isdigit() for name in names)
     if not names:
         names = [n for n in free if not _NOT_A_DIMENSION.search(n) and table.is_numeric(n)]
+        # In name order, so that two files with the same columns always agree.
+        names = sorted(names, key=str.lower) if table.has_header else names
     if not names:
         held = _checks.listing(map(repr, table.names))
         raise ValueError(f"{table.path} has no columns of embeddings among {held}; {_REMEDY}")

@@ -16,9 +16,11 @@ from localscore.io._names import key
 
 SPACES = " "
 ONE_COLUMN = "\x1f"
+MISSING = r"^(|na|n/a|#n/a|none|null)$"
 
 _HEAD_LINES = 60
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
+_FRACTION = re.compile(r"[-+−]?\d*[.,]\d+([eE][-+]?\d+)?$")
 _COMMA_NUMBER = re.compile(r"[-+−]?\d+,\d+(e[-+]?\d+)?", re.I)
 # "3,87" could be two whole numbers, but "3,07", "-0,5" and "0,292131" could not.
 _SURELY_DECIMAL = re.compile(r",0\d|^-0,|,\d{6}")
@@ -95,8 +97,8 @@ def _usual_width(rows: list[Record]) -> tuple[float, int]:
 
 def _has_decimal_commas(head: list[str]) -> bool:
     """Whether the commas in space-separated rows lie inside numbers."""
-    rows = [cells for _, cells in records(head, SPACES) if any(map(is_number, cells))]
-    found = [cell for cells in rows for cell in cells if "," in cell]
+    rows = [cells for _, cells in records(head, SPACES) if cells[0] != "#"]
+    found = [cell for cells in rows for cell in cells if "," in cell.rstrip(",")]
     if not found or not all(map(_COMMA_NUMBER.fullmatch, found)):
         return False
     return len(rows[-1]) > 1 or any(map(_SURELY_DECIMAL.search, found))
@@ -122,22 +124,37 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _header_row(rows: list[Record], names: Collection[str], always: bool) -> int | None:
-    """The first full row with a known name, or else the first full row if it is no data."""
-    usual = Counter(_filled(cells) for _, cells in rows[len(rows) // 2 :]).most_common(1)[0][0]
-    # pandas leaves the name of its index empty, so a header may be one cell short.
-    full = [row for row, (_, cells) in enumerate(rows) if _filled(cells) + (not cells[0]) >= usual]
-    for row, (_, cells) in enumerate(rows):
-        if (row in full or _filled(cells) > 1) and any(key(cell) in names for cell in cells):
-            if len(cells) >= usual - 1:
+def _names_columns(cells: list[str], last: list[str], numeric: bool) -> bool:
+    """Whether a first row with no known name is a header, judging by a later row."""
+    numbers = [cell for cell in cells if is_number(cell)]
+    if not numbers:
+        # A lone word is a label in a list of labels, and may be a failure in a list of scores.
+        lone = len(cells) == 1 and (not numeric or re.search(rf"\d|{MISSING}", cells[0], re.I))
+        return not lone and any(map(is_number, last))
+    # pandas names the columns of an array 0, 1, 2 and so on.
+    counts = ([str(start + n) for n in range(len(numbers))] for start in (0, 1))
+    return numbers in counts and len(numbers) > 1 and any(map(_FRACTION.match, last))
+
+
+def _header_row(
+    rows: list[Record], names: Collection[str], numeric: bool, sure: bool
+) -> int | None:
+    """The first row with a known name, or else the first full row if it holds no data."""
+    table = [cells for _, cells in rows]
+    usual = Counter(map(_filled, table[len(table) // 2 :])).most_common(1)[0][0]
+    for row, cells in enumerate(table):
+        if len(cells) >= usual - 1 and _filled(cells) >= min(2, usual):
+            if _filled(cells) >= usual and any(map(_FRACTION.match, cells)):
+                break
+            if any(key(cell) in names for cell in cells):
                 return row
-        elif row in full and any(map(is_number, cells)) and row > full[0]:
-            break
-    full = [row for row in full if not rows[row][1][0].startswith("# ")] or full
-    cells = [cell for cell in rows[full[0]][1] if cell]
-    counting = len(cells) > 1 and cells == [str(column) for column in range(len(cells))]
-    words_over_numbers = not any(map(is_number, cells)) and any(map(is_number, rows[-1][1]))
-    return full[0] if always or counting or (words_over_numbers and usual > 1) else None
+    # pandas leaves the name of its index empty, so a header may be one cell short.
+    full = [row for row, cells in enumerate(table) if _filled(cells) + (not cells[0]) >= usual]
+    first = next((row for row in full if not table[row][0].startswith("# ")), full[0])
+    if sure or _names_columns(table[first], table[-1], numeric):
+        return first
+    # A header that is too short for its rows is still the header, and reading will say so.
+    return first - 1 if first and any(key(cell) in names for cell in table[first - 1]) else None
 
 
 def find(data: bytes, path: FilePath, names: Collection[str], spaces: bool, header: bool) -> Layout:
@@ -147,7 +164,7 @@ def find(data: bytes, path: FilePath, names: Collection[str], spaces: bool, head
         data: The file's content.
         path: Its name, for messages.
         names: Keys of column names that mark a row as the header.
-        spaces: Whether runs of spaces may separate cells.
+        spaces: Whether the table is mostly numbers, so that runs of spaces may separate cells.
         header: Whether the table has a header for certain.
     """
     head = list(itertools.islice(lines(data), _HEAD_LINES))
@@ -160,7 +177,7 @@ def find(data: bytes, path: FilePath, names: Collection[str], spaces: bool, head
     if not rows:
         raise ValueError(f"{path} is empty, or starts with {_HEAD_LINES} empty lines")
     width = _usual_width(rows)[1]
-    if (row := _header_row(rows, names, header)) is not None:
+    if (row := _header_row(rows, names, spaces, header)) is not None:
         line, cells = rows[row]
         if separator == SPACES and cells[0] == "#":
             cells = cells[1:]

@@ -78,11 +78,13 @@ class Table:
         return any(is_kind(self[name].type) for is_kind in kinds)
 
     def is_numeric(self, name: str) -> bool:
-        """Whether most of a column's first cells are numbers, so that any others are mistakes."""
-        if not self.is_plain(name):
-            return False
-        cells = [cell.strip() for cell in self.text(name)[:20].to_pylist()]
-        return 2 * sum(map(_layout.is_number, cells)) >= len(cells)
+        """Whether a column starts with numbers. Among mostly fractions, a word is a mistake."""
+        head = self.text(name)[:50].to_pylist() if self.is_plain(name) else []
+        cells = [cell.strip() for cell in head if cell.strip()]
+        numbers = [cell for cell in cells if _layout.is_number(cell)]
+        if all(number.lstrip("-").isdigit() for number in numbers):
+            return 0 < len(numbers) == len(cells)
+        return 2 * len(numbers) >= len(cells)
 
     def numbers(self, positions: Sequence[int], *, missing: bool = False) -> Floats:
         """The columns at ``positions``, as (rows, columns). With ``missing``, gaps are NaN."""
@@ -211,7 +213,7 @@ def _parse(data: bytes, layout: Layout) -> list[Column]:
         text = row.text.strip(layout.separator + ' \t"')
         return "error" if text and not text.startswith("#") else "skip"
 
-    if not data.isascii():
+    if not (only_ascii := data.isascii()):
         data.decode("utf-8-sig")  # pyarrow cannot hand odd_row a line that is not UTF-8.
     columns: list[Column] = pyarrow.csv.read_csv(
         pa.BufferReader(data if data.endswith((b"\n", b"\r")) else data + b"\n"),
@@ -226,12 +228,14 @@ def _parse(data: bytes, layout: Layout) -> list[Column]:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ).columns
-    return _split_on_spaces(columns[0], layout.width) if spaced else _without_gaps(columns)
+    if spaced:
+        return _split_on_spaces(columns[0], layout.width, only_ascii)
+    return _without_gaps(columns)
 
 
-def _split_on_spaces(lines: Column, width: int) -> list[Column]:
-    lines = _without_gaps([pc.ascii_trim_whitespace(lines)])[0]
-    cells = pc.ascii_split_whitespace(lines)
+def _split_on_spaces(lines: Column, width: int, only_ascii: bool) -> list[Column]:
+    lines = _without_gaps([pc.utf8_trim_whitespace(lines)])[0]
+    cells = (pc.ascii_split_whitespace if only_ascii else pc.utf8_split_whitespace)(lines)
     odd = _cells.to_numpy(pc.list_value_length(cells)) != width
     if odd.any():
         if not _cells.to_numpy(pc.starts_with(lines, "#"))[odd].all():

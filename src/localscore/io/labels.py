@@ -1,8 +1,9 @@
 """Files of labels and of splits, and labels that come from different files."""
 
 import json
+import unicodedata
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,36 +31,39 @@ def comparable(*groups: Array) -> list[Array]:
     return list(groups)
 
 
-def _check_spelling(table: _table.Table, name: str, labels: Array) -> None:
-    if labels.dtype.kind != "U":
-        return
-    if _names.key(labels[-1]) in ("total", "totals", "sum") and labels[-1] not in labels[:-1]:
-        raise ValueError(
-            f"{table.place(len(labels) - 1, name)}: {str(labels[-1])!r} looks like a row of "
-            "totals; delete it, or rename that subject"
-        )
+def check_spelling(labels: Iterable[str], path: FilePath) -> None:
+    """Warn of two labels that may be one subject typed in two ways. Both are kept as they are."""
     seen: dict[str, str] = {}
-    for label in set(labels.tolist()):
-        if (twin := seen.setdefault(label.casefold().rstrip("."), label)) != label:
-            first, second = sorted((twin, label))
+    for label in sorted(labels):
+        loose = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (twin := seen.setdefault(loose, label)) != label:
             warnings.warn(
-                f"{table.path}: labels {first!r} and {second!r} are spelled almost alike, and "
-                "count as two subjects",
+                f"{path}: the labels {twin!r} and {label!r} are spelled almost alike, and count "
+                "as two subjects",
                 stacklevel=2,
             )
             return
 
 
+def subject_labels(table: _table.Table, name: str) -> Array:
+    """A table's column of subjects, checked for what typing and spreadsheets leave behind."""
+    labels = table.labels(name)
+    if labels.dtype.kind == "U":
+        if _names.key(labels[-1]) in ("total", "totals", "sum") and labels[-1] not in labels[:-1]:
+            raise ValueError(
+                f"{table.place(len(labels) - 1, name)}: {str(labels[-1])!r} looks like a row of "
+                "totals; delete it, or rename that subject"
+            )
+        check_spelling(set(labels.tolist()), table.path)
+    return labels
+
+
 def table_facts(table: _table.Table, label: str | None, skip: Collection[str] = ()) -> Facts:
     """The label column, any camera column, and the others apart from ``skip``."""
     camera = _names.pick(table.names, _names.CAMERA, table.path)
-    labels = None
-    if label is not None:
-        labels = table.labels(label)
-        _check_spelling(table, label, labels)
     others = [name for name in table.names if name not in {label, camera} and name not in skip]
     return Facts(
-        labels,
+        None if label is None else subject_labels(table, label),
         None if camera is None else table.labels(camera),
         {name.lower(): table.values(name) for name in others if table.is_plain(name)},
     )

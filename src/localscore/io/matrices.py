@@ -4,7 +4,7 @@ from localscore import _checks
 from localscore._types import Array, FilePath, Floats
 from localscore.io import _arrays, _cells, _layout, _names, _table
 from localscore.io.containers import ScoreMatrix
-from localscore.io.labels import Facts, array_facts, comparable, read_facts
+from localscore.io.labels import Facts, array_facts, comparable, read_facts, subject_labels
 
 _MATRIX: _names.Role = ((*_names.SIMILARITY[0], *_names.DISTANCE[0]), ("matrix",))
 _CORNER = {"probe", "probes", "query", "probelabel", "label"}
@@ -88,7 +88,7 @@ def _labelled_table(path: FilePath) -> ScoreMatrix:
         )
     matrix = table.numbers(range(1, len(table.names)))
     gallery = _cells.as_labels([_cells.cleaned(name) for name in names])
-    probes = table.renamed(0, "probe labels").labels("probe labels")
+    probes = subject_labels(table.renamed(0, "probe labels"), "probe labels")
     if renumbered := [n for n in names if n.endswith(".1") and n[:-2] in names]:
         raise ValueError(
             f"{path} has labels such as {renumbered[0]!r}, as pandas renames repeated columns; "

@@ -10,6 +10,7 @@ from localscore._types import Array, Bools, FilePath, Floats, Ints
 from localscore.io import _arrays, _cells, _names, _table
 from localscore.io._table import Table
 from localscore.io.containers import ScoreLists
+from localscore.io.labels import check_spelling
 
 _SCORE: _names.Role = ((*_names.SIMILARITY[0], *_names.DISTANCE[0]),)
 _CLAIMED: _names.Role = (("biorefsubjectid",), ("claimedid",), ("biorefreferenceid",))
@@ -128,10 +129,12 @@ def _subjects(table: Table) -> list[Ints]:
     remedy = "bob's CSV files have 'bio_ref_subject_id', 'probe_subject_id' and 'score'"
     names = [_names.require(table.names, role, table.path, remedy) for role in (_CLAIMED, _REAL)]
     numbers: dict[str, int] = {}
-    return [
+    columns = [
         np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)[codes]
         for texts, codes in map(table.distinct, names)
     ]
+    check_spelling(numbers, table.path)
+    return columns
 
 
 def _groups(table: Table, role: _names.Role, subjects: Ints) -> tuple[Ints, Array]:

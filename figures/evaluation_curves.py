@@ -1,0 +1,162 @@
+"""Trade-off curves and score histograms. Each function takes results by name, and draws them."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from localscore._types import Floats
+from localscore.figures import style
+from localscore.io import display
+from localscore.metrics import Curve
+
+if TYPE_CHECKING:
+    from localscore.io import ScoreLists
+    from localscore.protocol.score_lists import ListResult
+
+_DET_TICKS = (1e-6, 1e-4, 0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99)
+_PER_CENT = FuncFormatter(lambda rate, _: display.target(rate).rstrip("%"))
+_EDGE = 1e-12
+
+
+def styles(names: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """A label, colour and dash for each name. A sole baseline is grey."""
+    names = list(names)
+    baselines = [name for name in names if "baseline" in name]
+    others = itertools.cycle(itertools.product(("-", "-.", ":"), style.PALETTE))
+    for name in names:
+        dash, colour = ("--", style.BASELINE) if baselines == [name] else next(others)
+        yield {"label": style.literal(name), "color": colour, "linestyle": dash}
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    """A legend if there is more than one thing to tell apart, beside the axes if it is long."""
+    entries = len(ax.get_legend_handles_labels()[1])
+    if entries > 7:
+        options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
+    if entries > 1:
+        ax.legend(frameon=False, **options)
+
+
+def _lowest(rates: Iterable[Floats]) -> float:
+    """The smallest rate above 0 that the data resolve, and 1% at most."""
+    return min(float(values.min(where=values > 0, initial=0.01)) for values in rates)
+
+
+def plot_roc(curves: Mapping[str, Curve], *, ax: Axes | None = None) -> Axes:
+    """TAR against FAR, on a logarithmic FAR axis."""
+    ax = style.axes(ax)
+    left = _lowest(curve.false_rate for curve in curves.values())
+    for curve, look in zip(curves.values(), styles(curves), strict=True):
+        # Of the points left of the axis, only the last decides where the line enters.
+        first = max(0, int(np.searchsorted(curve.false_rate, left)) - 1)
+        ax.plot(np.maximum(curve.false_rate[first:], left), 100 * curve.true_rate[first:], **look)
+    ax.set(xscale="log", xlim=(left, 1), xlabel="FAR (%)", ylabel="TAR (%)")
+    ax.xaxis.set(major_formatter=_PER_CENT, minor_locator=NullLocator())
+    legend(ax, loc="lower right")
+    return ax
+
+
+def _probit(rates: Any) -> Any:
+    from scipy.special import ndtri
+
+    return ndtri(np.clip(rates, _EDGE, 1 - _EDGE))
+
+
+def plot_det(
+    curves: Mapping[str, Curve], *, open_set: bool = False, ax: Axes | None = None
+) -> Axes:
+    """Both error rates on normal deviate axes: FNMR against FMR, or FNIR against FPIR."""
+    ax = style.axes(ax)
+    scale = (_probit, np.vectorize(NormalDist().cdf, otypes=[float]))
+    ax.set_xscale("function", functions=scale)
+    ax.set_yscale("function", functions=scale)
+    left = _lowest(curve.false_rate for curve in curves.values())
+    misses = [1 - curve.true_rate for curve in curves.values()]
+    top = 0.0
+    for curve, missed, look in zip(curves.values(), misses, styles(curves), strict=True):
+        ax.plot(curve.false_rate, missed, **look)
+        top = max(top, float(missed[np.searchsorted(curve.false_rate, left, "right") - 1]))
+    ax.set(xlim=(left, 0.8), ylim=(0.8 * _lowest(misses), np.clip(1.2 * top, 0.25, 0.995)))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set(major_locator=FixedLocator(_DET_TICKS), major_formatter=_PER_CENT)
+    across, up = ("FPIR", "FNIR") if open_set else ("FAR", "FRR = 1 − TAR")
+    ax.set(xlabel=f"{across} (%)", ylabel=f"{up} (%)")
+    if top == 0:
+        ax.text(0.5, 0.5, "No errors at any rate shown", ha="center", transform=ax.transAxes)
+    legend(ax, loc="upper right")
+    return ax
+
+
+def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
+    """The identification rate by rank. Methods with equal ranks share one line."""
+    ax = style.axes(ax)
+    shared: dict[bytes, list[str]] = {}
+    for name, rates in curves.items():
+        shared.setdefault(np.asarray(rates).tobytes(), []).append(name)
+    merged = {
+        " = ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more": names[0]
+        for names in shared.values()
+    }
+    for name, look in zip(merged.values(), styles(merged), strict=True):
+        rates = curves[name]
+        ax.plot(np.arange(1, len(rates) + 1), 100 * rates, drawstyle="steps-post", **look)
+    if max(map(len, curves.values())) > 20:
+        ax.set_xscale("log")
+        ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
+        ax.xaxis.set_major_formatter("{x:g}")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Rank", ylabel="Identification rate (%)")
+    if len(merged) == 1 < len(curves):
+        ax.legend(frameon=False, loc="lower right")
+    legend(ax, loc="lower right")
+    return ax
+
+
+def plot_scores(scores: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
+    """Histograms of named sets of scores on common bins, each as shares of its own total."""
+    ax = style.axes(ax)
+    finite = {name: values[np.isfinite(values)] for name, values in scores.items()}
+    finite = {name: values for name, values in finite.items() if len(values)}
+    ends = [float(end) for values in finite.values() for end in (values.min(), values.max())]
+    bins = int(np.clip(2 * min(map(len, finite.values())) ** 0.5, 20, 80))
+    for (name, values), colour in zip(finite.items(), itertools.cycle(style.PALETTE)):
+        counts, edges = np.histogram(values.astype(float), bins, (min(ends), max(ends)))
+        shares = 100 * counts / len(values)
+        ax.stairs(shares, edges, fill=True, alpha=0.25, color=colour)
+        ax.stairs(shares, edges, color=colour, label=style.literal(name))
+    ax.set(xlabel="Score", ylabel="Share of scores (%)")
+    legend(ax)
+    return ax
+
+
+def panels(drawers: Sequence[Callable[..., Axes]]) -> Figure:
+    """A figure in the package's style, with one panel for each function that takes ``ax=``."""
+    columns = min(3, len(drawers)) if len(drawers) != 4 else 2
+    rows = -(-len(drawers) // columns)
+    with style.theme():
+        figure = Figure(figsize=(5.2 * columns, 3.7 * rows), layout="constrained")
+        for place, draw in enumerate(drawers, 1):
+            draw(ax=figure.add_subplot(rows, columns, place))
+    return figure
+
+
+def list_figure(lists: "ScoreLists", result: "ListResult") -> Figure:
+    """Every plot that the scores of another system allow."""
+    drawers = [
+        partial(plot_scores, {"Genuine": lists.genuine, "Impostor": lists.impostor}),
+        partial(plot_roc, {"": result.roc}),
+        partial(plot_det, {"": result.roc}),
+    ]
+    if result.open_set is not None:
+        drawers.append(partial(plot_det, {"": result.open_set}, open_set=True))
+    if result.cmc is not None:
+        drawers.append(partial(plot_cmc, {"": result.cmc}))
+    return panels(drawers)

@@ -1,0 +1,130 @@
+"""Options that several commands share, and their parsing."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from localscore.cli._output import note
+
+Data = Annotated[
+    Path | None,
+    typer.Argument(
+        metavar="[DATA]",
+        help="Embeddings with labels (.npz, .npy, CSV, TSV, Parquet), of which half of each "
+        "subject's samples are enrolled; or an .npz or .mat file with a gallery and probes, or "
+        "with a score matrix.",
+    ),
+]
+GalleryFile = Annotated[
+    Path | None, typer.Option("--gallery", help="Gallery embeddings, or a saved gallery.")
+]
+ProbesFile = Annotated[Path | None, typer.Option("--probes", help="Probe embeddings.")]
+MatrixFile = Annotated[
+    Path | None,
+    typer.Option("--scores", help="A probes x gallery samples matrix, in place of embeddings."),
+]
+Labels = Annotated[Path | None, typer.Option("--labels", help="A labels file for DATA.")]
+GalleryLabels = Annotated[
+    Path | None, typer.Option("--gallery-labels", help="A labels file for the gallery.")
+]
+ProbeLabels = Annotated[
+    Path | None, typer.Option("--probe-labels", help="A labels file for the probes.")
+]
+Columns = Annotated[
+    str | None,
+    typer.Option("--columns", help="A table's embedding columns, as in e0:e127 or 'e*'."),
+]
+LabelColumn = Annotated[
+    str | None, typer.Option("--label-column", help="The column or array with the labels.")
+]
+Similarity = Annotated[
+    str | None, typer.Option("--similarity", help="cosine or euclidean.  [default: cosine]")
+]
+Distance = Annotated[
+    bool | None,
+    typer.Option(
+        "--distance/--no-distance",
+        help="Declare that lower scores, or higher ones, are more alike. Undeclared scores that "
+        "look reversed are refused.",
+        show_default=False,
+    ),
+]
+Far = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--far", metavar="RATES", help="Target FARs, as in 1e-4,0.1%.  [default: 0.001,0.01]"
+    ),
+]
+Fpir = Annotated[
+    list[str] | None,
+    typer.Option("--fpir", metavar="RATES", help="Target FPIRs.  [default: 0.01,0.05]"),
+]
+Rank = Annotated[
+    int, typer.Option("--rank", min=1, help="The worst rank that FNIR counts as a hit.")
+]
+Rule = Annotated[
+    str,
+    typer.Option(
+        "--rule", help="Threshold rule: strict, inclusive (Su et al.) or nearest (InsightFace)."
+    ),
+]
+Seed = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random choice.")]
+
+_DEFAULT_RATES = {"far": [1e-3, 1e-2], "fpir": [0.01, 0.05]}
+_MOST_VALUES = 10_000
+
+
+def words(values: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated or separated by commas, each once."""
+    items = (item.strip() for value in values or () for item in value.split(","))
+    return list(dict.fromkeys(items))
+
+
+def rates(values: list[str] | None, name: str) -> list[float]:
+    """Rates given as fractions or in per cent, or the defaults of "far" or "fpir"."""
+    from decimal import Decimal
+
+    from localscore import _checks
+
+    found = []
+    for word in words(values):
+        try:
+            rate = float(Decimal(word[:-1]) / 100 if word.endswith("%") else word)
+        except (ValueError, ArithmeticError) as error:
+            raise ValueError(f"--{name} takes rates such as 0.01 or 1%, not {word!r}") from error
+        found.append(_checks.rate(rate, f"--{name}"))
+    return list(dict.fromkeys(found)) or _DEFAULT_RATES[name]
+
+
+def counts(values: list[str] | None, name: str) -> list[int]:
+    """Whole numbers from 1, given singly or as ranges such as 1:10, which include both ends."""
+    found: list[int] = []
+    for word in words(values):
+        ends = word.split(":")
+        if len(ends) > 2 or not all(end.isdecimal() for end in ends) or int(ends[0]) < 1:
+            raise ValueError(
+                f"--{name} takes whole numbers from 1, as in 1,2 or 1:10, not {word!r}"
+            )
+        if not 0 <= int(ends[-1]) - int(ends[0]) < _MOST_VALUES:
+            raise ValueError(f"--{name} {word} must rise, through {_MOST_VALUES:,} values at most")
+        found += range(int(ends[0]), int(ends[-1]) + 1)
+    return list(dict.fromkeys(found))
+
+
+def direction(lead: float, flag: bool | None, named_distance: bool) -> bool:
+    """Whether scores are distances, given the chance that a genuine one tops an impostor's.
+
+    Scores that look reversed are refused, unless ``--distance`` or its opposite was given.
+    """
+    distance = named_distance if flag is None else flag
+    wrong = lead if distance else 1 - lead
+    if wrong > 0.5:
+        side = "higher" if distance else "lower"
+        finding = f"the scores look reversed: genuine ones are {side} than impostors' {wrong:.0%} of the time"
+        if flag is None:
+            raise ValueError(
+                f"{finding}. Pass --distance if lower is more alike, or --no-distance if higher is"
+            )
+        note(f"Warning: {finding}")
+    return distance
