@@ -10,7 +10,7 @@ from .protocol import Report as Report
 from .protocol import evaluate as evaluate
 from .protocol import measure as measure
 from .scoring import Gallery as Gallery
-from .scoring import SampleScores as SampleScores
+from .scoring import ScoreGallery as ScoreGallery
 from .scoring import local_score as local_score
 
 __version__: str

@@ -110,15 +110,20 @@ def finite(values: Floats, name: str) -> Floats:
     return values
 
 
-def embeddings(values: Any, name: str = "embeddings") -> Floats:
-    """Finite embeddings of shape (n, dimensions) or (n, channels, parts)."""
+def embedding_array(values: Any, name: str = "embeddings") -> Floats:
+    """An array of shape (n, dimensions) or (n, channels, parts), its values not yet looked at."""
     found = floats(values, name)
     if found.ndim not in (2, 3) or found.size == 0:
         raise ValueError(
             f"{name} must have shape (samples, dimensions) or (samples, channels, parts), "
             f"with no empty axis, not {found.shape}"
         )
-    return finite(found, name)
+    return found
+
+
+def embeddings(values: Any, name: str = "embeddings") -> Floats:
+    """Finite embeddings of shape (n, dimensions) or (n, channels, parts)."""
+    return finite(embedding_array(values, name), name)
 
 
 def labels(values: Any, name: str = "labels", length: int | None = None) -> Array:

@@ -1,0 +1,38 @@
+"""Checks that the metrics share."""
+
+from typing import Any
+
+import numpy as np
+
+from localscore import _checks
+from localscore._types import Floats
+
+
+def score_list(values: Any, name: str, distance: bool = False) -> Floats:
+    """A non-empty vector in which higher is more alike. NaN is not looked for."""
+    scores = _checks.floats(values, name)
+    if scores.size == 0:
+        raise ValueError(f"{name} is empty, so the rate is undefined")
+    return -scores.ravel() if distance else scores.ravel()
+
+
+def without_nan(scores: Floats, name: str) -> Floats:
+    """The same scores, once none is NaN or a perfect infinity."""
+    if not scores.max() < np.inf:
+        bad = np.flatnonzero(~(scores < np.inf).reshape(len(scores), -1).all(axis=1))
+        raise ValueError(
+            f"{name} has NaN or infinite values in rows {_checks.listing(bad)} (from 0); mark a "
+            "failure to acquire with -inf (+inf for a distance), which is never accepted"
+        )
+    return scores
+
+
+def target_rates(values: Any, name: str) -> Floats:
+    """One rate or a list of them, as an array of the same shape."""
+    if np.ndim(values) == 0:
+        return np.array(
+            _checks.rate(values[()] if isinstance(values, np.ndarray) else values, name)
+        )
+    if not len(values):
+        raise ValueError(f"{name} needs at least one value")
+    return np.array([_checks.rate(value, name) for value in values])

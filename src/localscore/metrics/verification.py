@@ -1,0 +1,73 @@
+"""1:1 metrics from genuine and impostor scores."""
+
+from typing import Any
+
+import numpy as np
+
+from localscore._machine import in_threads, spans, thread_count
+from localscore._types import Floats
+from localscore.metrics._inputs import score_list, target_rates, without_nan
+from localscore.metrics.curves import Curve, curve_of
+from localscore.metrics.thresholds import OperatingPoint, operating_point
+
+_SAMPLE = 1 << 15
+_CHUNK = 1 << 19
+
+
+def _upper_tail(scores: Floats, rate: float) -> Floats:
+    """Every score from some level up, with one at least below the threshold for ``rate``.
+
+    A sample suggests the level. If it proves too high, all the scores are returned.
+    """
+    if len(scores) < 8 * _SAMPLE or rate > 0.25:
+        return without_nan(scores, "impostor")
+    sample = scores[:: len(scores) // _SAMPLE]
+    expected = rate * len(sample)
+    level = np.sort(sample)[-int(expected + 5 * expected**0.5 + 8)]
+
+    def keep(part: slice) -> Floats:
+        chunks = (scores[part][chunk] for chunk in spans(part.stop - part.start, _CHUNK))
+        # "Not below" keeps NaN too, so this one pass also finds bad input.
+        return np.concatenate([chunk[np.flatnonzero(~(chunk < level))] for chunk in chunks])
+
+    parts = spans(len(scores), max(4 * _CHUNK, len(scores) // thread_count() + 1))
+    tail = np.concatenate(in_threads(keep, parts))
+    deepest = int(rate * len(scores)) + 1
+    enough = np.count_nonzero(tail > level) > deepest and tail.min() == level
+    return tail if enough and tail.max() < np.inf else without_nan(scores, "impostor")
+
+
+def tar_at_far(
+    genuine: Any, impostor: Any, far: Any = 1e-3, *, rule: str = "strict", distance: bool = False
+) -> OperatingPoint:
+    """The true accept rate at a target false accept rate.
+
+    With n impostor scores, r = floor(far × n) may be accepted. By default the threshold is the
+    (r+1)-th largest and a score is accepted strictly above it, so the achieved rate never exceeds
+    the target, ties included.
+
+    Args:
+        genuine: Scores of mated pairs. -inf is a failure that is never accepted.
+        impostor: Scores of non-mated pairs.
+        far: The target, as a fraction. A list gives array fields, in one pass.
+        rule: ``strict``, ``inclusive`` (Su et al.) or ``nearest`` (InsightFace).
+        distance: Whether lower scores are more alike.
+    """
+    rates = target_rates(far, "far")
+    positives = without_nan(score_list(genuine, "genuine", distance), "genuine")
+    negatives = score_list(impostor, "impostor", distance)
+    tail = _upper_tail(negatives, float(rates.max()))
+    point = operating_point(positives, tail, rates, rule, total=len(negatives))
+    return point.as_distances(distance)
+
+
+def roc(genuine: Any, impostor: Any, *, distance: bool = False) -> Curve:
+    """TAR against FAR at every threshold. Tied scores are accepted together."""
+    positives = without_nan(score_list(genuine, "genuine", distance), "genuine")
+    negatives = without_nan(score_list(impostor, "impostor", distance), "impostor")
+    return curve_of(positives, negatives, distance)
+
+
+def eer(genuine: Any, impostor: Any, *, distance: bool = False) -> float:
+    """The equal error rate: where the ROC, joined by straight lines, has FAR = 1 − TAR."""
+    return roc(genuine, impostor, distance=distance).equal_error_rate()

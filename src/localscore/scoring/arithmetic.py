@@ -1,0 +1,172 @@
+"""Kernels that define each similarity.
+
+Scores are computed in float64 and rounded to 34 bits. The order of a sum then leaves no trace, so
+equal samples tie, and a probe scores the same alone, in a batch, and through any search.
+"""
+
+import numpy as np
+
+from localscore._jit import kernel, summing_kernel
+from localscore._types import Array, Floats, Ints
+
+_GRID = 2.0**34
+_SPLITTER = 2.0**19 + 1
+
+
+@kernel
+def rounded_cosine(cosine: float) -> float:
+    """The nearest multiple of 2⁻³⁴."""
+    return float(np.rint(cosine * _GRID)) / _GRID
+
+
+@kernel
+def closeness(distance: float) -> float:
+    """1/(1+d), rounded to 34 significant bits by Veltkamp's split."""
+    similarity = 1.0 / (1.0 + distance)
+    spread = similarity * _SPLITTER
+    return spread - (spread - similarity)
+
+
+@summing_kernel
+def inspect_rows(rows: Floats, squares: Floats, fingerprints: Array) -> None:
+    """Each part's squared norm, and a 64-bit hash of each row's values whatever their type."""
+    for row in range(rows.shape[0]):
+        hashed = np.uint64(0)
+        for part in range(rows.shape[1]):
+            total = 0.0
+            for channel in range(rows.shape[2]):
+                value = np.float64(rows[row, part, channel])
+                total += value * value
+                place = np.uint64(part * rows.shape[2] + channel + 1)
+                bits = np.float64(value).view(np.uint64)
+                bits = np.uint64(0) if bits << np.uint64(1) == 0 else bits  # -0.0 is 0.0
+                bits += place * np.uint64(0x9E3779B97F4A7C15)
+                bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+                bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+                hashed += bits ^ (bits >> np.uint64(31))
+            squares[row, part] = total
+        fingerprints[row] = hashed
+
+
+@kernel
+def gather(rows: Floats, scales: Floats, order: Ints, out: Floats) -> None:
+    """Copy the rows named by ``order``, each part times its scale."""
+    for position in range(len(order)):
+        row = order[position]
+        for part in range(rows.shape[1]):
+            scale = scales[row, part]
+            for channel in range(rows.shape[2]):
+                out[position, part, channel] = rows[row, part, channel] * scale
+
+
+@kernel
+def group_means(
+    rows: Floats, scales: Floats, order: Ints, starts: Ints, weights: Floats, out: Floats
+) -> None:
+    """The weighted mean of the scaled rows in each run ``order[starts[g]:starts[g + 1]]``."""
+    total = np.empty(rows.shape[1:])
+    for group in range(len(starts) - 1):
+        total[:] = 0.0
+        mass = 0.0
+        for position in range(starts[group], starts[group + 1]):
+            row = order[position]
+            mass += weights[position]
+            for part in range(rows.shape[1]):
+                scale = scales[row, part] * weights[position]
+                for channel in range(rows.shape[2]):
+                    total[part, channel] += rows[row, part, channel] * scale
+        for part in range(rows.shape[1]):
+            for channel in range(rows.shape[2]):
+                out[group, part, channel] = total[part, channel] / mass
+
+
+@summing_kernel
+def _part_total(probes: Floats, probe: int, rows: Floats, row: int, part: int, dot: bool) -> float:
+    total = 0.0
+    if dot:
+        for channel in range(rows.shape[2]):
+            total += probes[probe, part, channel] * rows[row, part, channel]
+    else:
+        for channel in range(rows.shape[2]):
+            gap = probes[probe, part, channel] - rows[row, part, channel]
+            total += gap * gap
+    return total
+
+
+@kernel
+def pair_score(
+    probes: Floats, probe: int, rows: Floats, scales: Floats, row: int, cosine: bool
+) -> float:
+    """The similarity of one prepared probe and one stored row, averaged over parts."""
+    total = 0.0
+    for part in range(rows.shape[1]):
+        value = _part_total(probes, probe, rows, row, part, cosine)
+        total += value * scales[row, part] if cosine else np.sqrt(value)
+    total /= rows.shape[1]
+    return rounded_cosine(total) if cosine else closeness(total)
+
+
+@kernel
+def pair_scores(
+    probes: Floats,
+    which: Ints,
+    rows: Floats,
+    scales: Floats,
+    order: Ints,
+    cosine: bool,
+    out: Floats,
+) -> None:
+    """Probe ``which[i]`` against row ``order[i]``."""
+    for pair in range(len(order)):
+        out[pair] = pair_score(probes, which[pair], rows, scales, order[pair], cosine)
+
+
+@kernel
+def finish(totals: Floats, parts: int, cosine: bool) -> None:
+    """Turn sums over parts of cosines, or of distances, into similarities, in place."""
+    flat = totals.reshape(-1)
+    share = 1.0 / parts
+    if cosine:
+        for entry in range(len(flat)):
+            flat[entry] = rounded_cosine(flat[entry] * share)
+    else:
+        for entry in range(len(flat)):
+            flat[entry] = closeness(flat[entry] * share)
+
+
+@kernel
+def direct_closeness(probes: Floats, columns: Floats, out: Floats) -> None:
+    """1/(1+d) from differences, for few dimensions. ``columns`` is (dimensions, rows)."""
+    for probe in range(len(probes)):
+        line = out[probe]
+        line[:] = 0.0
+        for channel in range(len(columns)):
+            value = probes[probe, channel]
+            for row in range(len(line)):
+                gap = value - columns[channel, row]
+                line[row] += gap * gap
+        for row in range(len(line)):
+            line[row] = closeness(np.sqrt(line[row]))
+
+
+@kernel
+def distances_from_products(
+    products: Floats, probes: Floats, rows: Floats, row_squares: Floats, part: int
+) -> None:
+    """Turn one part's dot products into distances, in place.
+
+    Where ‖a‖² + ‖b‖² − 2a·b cancels, the pair is measured again from its differences.
+    """
+    for probe in range(len(probes)):
+        line = products[probe]
+        own = _part_total(probes, probe, probes, probe, part, True)
+        cancelled = 0
+        for row in range(len(line)):
+            scale = own + row_squares[row]
+            square = scale - 2.0 * line[row]
+            close = square < 1e-3 * scale
+            cancelled += close
+            line[row] = -1.0 if close else np.sqrt(square)
+        for row in range(len(line) if cancelled else 0):
+            if line[row] < 0:
+                line[row] = np.sqrt(_part_total(probes, probe, rows, row, part, False))

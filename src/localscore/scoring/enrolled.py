@@ -1,0 +1,276 @@
+"""What a gallery holds: its samples, ordered by subject. Immutable, so threads can share it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from localscore import _checks
+from localscore._machine import spans
+from localscore._types import Array, Bools, Floats, Ints
+from localscore.scoring import arithmetic
+from localscore.scoring.neighbours import BLOCK_SCORES, Index, Skip
+from localscore.scoring.samples import Samples
+from localscore.scoring.selection import empty_lists, leading
+
+
+def positions(known: Array, values: Array, name: str) -> Ints:
+    """Each value's position among the sorted ``known`` ones, or -1."""
+    if len(values) and known.dtype.kind != values.dtype.kind:
+        kinds = ["text" if array.dtype.kind == "U" else "integers" for array in (values, known)]
+        raise ValueError(
+            f"{name} are {kinds[0]} but the gallery's are {kinds[1]}, so none could match "
+            '("0002" is not 2); convert one side'
+        )
+    found = np.minimum(np.searchsorted(known, values), len(known) - 1)
+    return np.where(known[found] == values, found, -1)
+
+
+def is_junk(labels: Array) -> Bools:
+    """Which labels are −1, the mark of a useless detection in re-identification data."""
+    junk: Bools = labels == ("-1" if labels.dtype.kind == "U" else -1)
+    return junk
+
+
+def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """The ranges ``starts[i]:stops[i]`` joined, and where each begins in the result."""
+    edges = np.concatenate([[0], np.cumsum(stops - starts)])
+    return np.arange(edges[-1]) + np.repeat(starts - edges[:-1], stops - starts), edges
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreRows:
+    """Probes known only by their scores, or distances, to each gallery sample."""
+
+    matrix: Floats
+    order: Ints
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, which: Any) -> Self:
+        return replace(self, order=self.order[which])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Enrolled(ABC):
+    """Samples in order of subject.
+
+    Attributes:
+        subjects: (subjects,) sorted labels.
+        owner: (n,) each sample's subject, ascending.
+        cameras: (n,) each sample's position in ``camera_names``, or None.
+        camera_names: Sorted camera ids, or None.
+        models: What has been fitted to these samples, by its settings.
+    """
+
+    subjects: Array
+    owner: Ints
+    cameras: Ints | None = None
+    camera_names: Array | None = None
+    models: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @abstractmethod
+    def accept(self, probes: Any) -> Any:
+        """Check users' probes."""
+
+    @abstractmethod
+    def scores(self, probes: Any, samples: slice) -> Floats:
+        """(probes, samples) similarities."""
+
+    @abstractmethod
+    def search(self, probes: Any, depth: int, skip: Skip) -> tuple[Floats, Ints]:
+        """As ``Index.search``."""
+
+    @abstractmethod
+    def _kept(self, samples: Bools, subjects: Bools) -> dict[str, Any]:
+        """The subclass's fields for a subset."""
+
+    def nearest(self, probes: Any, k: int, skip: Skip) -> Floats:
+        """As ``Index.nearest``."""
+        return self.search(probes, k, skip)[0]
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """(subjects + 1,) where each subject's samples begin."""
+        return np.searchsorted(self.owner, np.arange(len(self.subjects) + 1))
+
+    def only(self, present: Bools) -> Self:
+        """The gallery of the subjects marked True, with nothing kept that was fitted on others."""
+        keep = present[self.owner]
+        return replace(
+            self,
+            subjects=self.subjects[present],
+            owner=(np.cumsum(present) - 1)[self.owner[keep]],
+            cameras=None if self.cameras is None else self.cameras[keep],
+            **self._kept(keep, present),
+        )
+
+    def subject_spans(self, samples: int) -> list[slice]:
+        """Runs of whole subjects that hold about ``samples`` samples each."""
+        edges = [*np.unique(self.owner[::samples]).tolist(), len(self.subjects)]
+        return [slice(start, stop) for start, stop in pairwise(edges)]
+
+    def samples_of(self, subjects: slice) -> slice:
+        """The samples of a run of subjects."""
+        return slice(int(self.starts[subjects.start]), int(self.starts[subjects.stop]))
+
+    @cached_property
+    def _by_camera(self) -> tuple[Ints, Ints]:
+        assert self.cameras is not None
+        keys = (self.owner << 32) + self.cameras + 1
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+
+    def from_camera(self, subjects: Ints, cameras: Ints) -> tuple[Ints, Ints, Ints]:
+        """An order of the samples, and the starts and stops in it of each (subject, camera)."""
+        (keys, order), wanted = self._by_camera, (subjects << 32) + cameras + 1
+        return order, np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, "right")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EnrolledEmbeddings(Enrolled):
+    """Embeddings, ordered within a subject by their hashes so that input order leaves no trace.
+
+    Attributes:
+        samples: (n,) the embeddings, or their clusters' centroids.
+        weights: (n,) each one's weight in its subject's centre, or None for equal weights.
+        sources: Where these are centroids, (originals, 2) uint64: the subject and hash of each
+            sample that they replaced. Otherwise None.
+        templates: (subjects,) the user's own templates, or None.
+    """
+
+    samples: Samples
+    weights: Floats | None = None
+    sources: Array | None = None
+    templates: Samples | None = None
+
+    def accept(self, probes: Any) -> Samples:
+        return self.samples.matching(probes, "probes")
+
+    def scores(self, probes: Samples, samples: slice) -> Floats:
+        whole = samples.stop - samples.start == len(self)
+        return (self.samples if whole else self.samples[samples]).scores(probes)
+
+    def search(self, probes: Samples, depth: int, skip: Skip) -> tuple[Floats, Ints]:
+        return self.index.search(probes, depth, skip)
+
+    def nearest(self, probes: Samples, k: int, skip: Skip) -> Floats:
+        return self.index.nearest(probes, k, skip)
+
+    def _kept(self, samples: Bools, subjects: Bools) -> dict[str, Any]:
+        sources = self.sources
+        if sources is not None:
+            sources = sources[subjects[sources[:, 0]]]
+            sources[:, 0] = (np.cumsum(subjects) - 1)[sources[:, 0]]
+        return {
+            "sources": sources,
+            "samples": self.samples[samples],
+            "weights": None if self.weights is None else self.weights[samples],
+            "templates": None if self.templates is None else self.templates[subjects],
+        }
+
+    @cached_property
+    def index(self) -> Index:
+        """The search over samples."""
+        return Index(self.samples, self.owner, self.cameras)
+
+    def with_cameras(self, cameras: Ints) -> Self:
+        """The same gallery under other cameras. It shares what has been built for searching."""
+        other = replace(self, cameras=cameras)
+        other.__dict__.update(centres=self.centres, index=self.index.with_cameras(cameras))
+        return other
+
+    @cached_property
+    def summands(self) -> Samples:
+        """The samples as they enter a centre. A centroid is already a mean of unit vectors."""
+        return self.samples if self.sources is None else self.samples.unscaled()
+
+    @cached_property
+    def masses(self) -> Floats:
+        """(n,) the weights, or ones."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @cached_property
+    def centres(self) -> Index:
+        """The search over subjects' centres."""
+        return Index(self.summands.means(self.starts, self.weights))
+
+    @cached_property
+    def template_index(self) -> Index:
+        """The search over the user's templates."""
+        if self.templates is None:
+            raise ValueError("the pooling 'template' needs a gallery built with templates")
+        return Index(self.templates)
+
+    def centres_without(self, subjects: Ints, cameras: Ints) -> Samples:
+        """Each subject's centre without its samples from one camera. Some others must remain."""
+
+        def sums(members: Ints, edges: Ints) -> tuple[Floats, Floats]:
+            weights = self.masses[members]
+            mass = np.add.reduceat(weights, edges[:-1])[:, None, None]
+            return self.summands[members].mean_rows(edges, weights, np.float64) * mass, mass
+
+        distinct, which = np.unique(subjects, return_inverse=True)
+        whole, whole_mass = sums(*runs(self.starts[distinct], self.starts[distinct + 1]))
+        order, starts, stops = self.from_camera(subjects, cameras)
+        starts, first, pair = np.unique(starts, return_index=True, return_inverse=True)
+        members, edges = runs(starts, stops[first])
+        part, part_mass = sums(order[members], edges)
+        return self.samples.like(
+            (whole[which] - part[pair]) / (whole_mass[which] - part_mass[pair])
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EnrolledScores(Enrolled):
+    """Samples known only as columns of a matrix of scores.
+
+    Attributes:
+        columns: (n,) each sample's column.
+        width: How many columns the matrix has.
+        distance: Whether it holds distances d, which become similarities 1/(1+d).
+    """
+
+    columns: Ints
+    width: int
+    distance: bool
+
+    def accept(self, probes: Any) -> ScoreRows:
+        matrix = np.atleast_2d(_checks.floats(probes, "scores"))
+        if matrix.ndim != 2 or matrix.shape[1] != self.width or not len(matrix):
+            raise ValueError(
+                f"scores has shape {matrix.shape}, but it needs one row per probe and one column "
+                f"for each of the {self.width:,} gallery labels"
+            )
+        _checks.finite(matrix, "scores")
+        if self.distance and (lowest := matrix.min()) < -1e-3:
+            raise ValueError(f"distances cannot be negative, but the lowest is {lowest:g}")
+        return ScoreRows(matrix, np.arange(len(matrix)))
+
+    def scores(self, probes: ScoreRows, samples: slice) -> Floats:
+        columns = self.columns[samples]
+        block = np.empty((len(probes), len(columns)))
+        for line, row in zip(block, probes.order, strict=True):
+            line[:] = probes.matrix[row].take(columns)
+        if self.distance:
+            arithmetic.finish(np.maximum(block, 0, out=block), 1, False)
+        return block
+
+    def search(self, probes: ScoreRows, depth: int, skip: Skip) -> tuple[Floats, Ints]:
+        scores, found = empty_lists(len(probes), depth)
+        for span in spans(len(probes), BLOCK_SCORES // len(self)):
+            block = self.scores(probes[span], slice(0, len(self)))
+            scores[span], found[span] = leading(
+                block, depth, skip[span].rules(self.owner, self.cameras)
+            )
+        return scores, found
+
+    def _kept(self, samples: Bools, subjects: Bools) -> dict[str, Any]:
+        return {"columns": self.columns[samples]}

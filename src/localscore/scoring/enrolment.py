@@ -1,0 +1,147 @@
+"""From users' arrays to enrolled samples, and back."""
+
+from typing import Any
+
+import numpy as np
+
+from localscore import _checks
+from localscore._machine import require_memory
+from localscore._types import Array, Bools, Floats, Ints
+from localscore.scoring.enrolled import (
+    EnrolledEmbeddings,
+    EnrolledScores,
+    is_junk,
+    positions,
+)
+from localscore.scoring.samples import Samples
+
+
+def _arranged(
+    labels: Any, cameras: Any, within: Array, keep: Bools | None = None
+) -> tuple[dict[str, Any], Ints, int]:
+    """The fields that every gallery has, the rows in order of subject, and how many were junk."""
+    labels = _checks.labels(labels, "labels", len(within))
+    junk = is_junk(labels) & (cameras is not None)
+    rows = np.flatnonzero(~junk if keep is None else keep & ~junk)
+    if not rows.size:
+        raise ValueError("the gallery is empty: it has no sample with a label and a weight above 0")
+    subjects, owner = np.unique(labels[rows], return_inverse=True)
+    keys, names = [within[rows], owner], None
+    if cameras is not None:
+        names, codes = np.unique(
+            _checks.labels(cameras, "cameras", len(within)), return_inverse=True
+        )
+        keys.insert(0, codes[rows])
+    order = np.lexsort(keys)
+    subjects.flags.writeable = False
+    fields = {"subjects": subjects, "owner": owner[order], "camera_names": names}
+    fields["cameras"] = None if cameras is None else keys[0][order]
+    return fields, rows[order], int(junk.sum())
+
+
+def _checked_weights(weights: Any, labels: Array) -> Floats:
+    values = _checks.floats(weights, "weights").astype(np.float64)
+    if values.shape != labels.shape:
+        raise ValueError(f"weights must have shape {labels.shape}, not {values.shape}")
+    if (_checks.finite(values, "weights") < 0).any():
+        raise ValueError("weights cannot be negative; give 0 to leave a sample out")
+    if (emptied := np.setdiff1d(labels, labels[values > 0])).size:
+        raise ValueError(f"every weight is 0 for subjects {_checks.listing(emptied)}")
+    return values
+
+
+def _checked_templates(templates: Any, labels: Any, samples: Samples, subjects: Array) -> Samples:
+    given = samples.matching(templates, "templates", copy=True)
+    if labels is None:
+        if len(given) != len(subjects):
+            raise ValueError(
+                f"there are {len(given):,} templates for {len(subjects):,} subjects; give one for "
+                "each, in the order of the sorted labels, or name them with template_labels"
+            )
+        return given
+    columns = positions(
+        subjects, _checks.labels(labels, "template_labels", len(given)), "template_labels"
+    )
+    rows = np.flatnonzero(columns >= 0)
+    if (wrong := subjects[np.bincount(columns[rows], minlength=len(subjects)) != 1]).size:
+        raise ValueError(f"subjects {_checks.listing(wrong)} do not have exactly one template")
+    return given[rows[np.argsort(columns[rows])]]
+
+
+def enrol_embeddings(
+    samples: Samples,
+    labels: Any,
+    *,
+    cameras: Any = None,
+    weights: Any = None,
+    templates: Any = None,
+    template_labels: Any = None,
+    source_labels: Array | None = None,
+    source_hashes: Any = None,
+) -> tuple[EnrolledEmbeddings, int]:
+    """The enrolled samples, and how many were dropped as junk."""
+    labels = _checks.labels(labels, "labels", len(samples))
+    weights = None if weights is None else _checked_weights(weights, labels)
+    keep = None if weights is None else weights > 0
+    fields, rows, junk = _arranged(labels, cameras, samples.fingerprints, keep)
+    if templates is not None:
+        templates = _checked_templates(templates, template_labels, samples, fields["subjects"])
+    weights = None if weights is None else weights[rows]
+    sources = None
+    if source_labels is not None:
+        owners = np.searchsorted(fields["subjects"], source_labels)
+        sources = np.column_stack([owners.astype(np.uint64), source_hashes])
+    enrolled = EnrolledEmbeddings(
+        **fields, samples=samples[rows], weights=weights, templates=templates, sources=sources
+    )
+    return enrolled, junk
+
+
+def enrol_columns(labels: Any, cameras: Any, distance: bool) -> tuple[EnrolledScores, int]:
+    """The enrolled columns of a score matrix, and how many were dropped as junk."""
+    width = len(_checks.labels(labels))
+    fields, rows, junk = _arranged(labels, cameras, np.arange(width))
+    return EnrolledScores(**fields, columns=rows, width=width, distance=distance), junk
+
+
+def as_arrays(gallery: EnrolledEmbeddings) -> dict[str, Array]:
+    """The arrays from which ``enrol_embeddings`` builds this gallery again."""
+    samples = gallery.samples
+    require_memory(samples.rows[0].nbytes * len(samples), "a copy of the gallery", "cluster it")
+    arrays = {"embeddings": samples.values(), "labels": gallery.subjects[gallery.owner]}
+    if gallery.camera_names is not None:
+        arrays["cameras"] = gallery.camera_names[gallery.cameras]
+    if gallery.weights is not None:
+        arrays["weights"] = gallery.weights
+    if gallery.templates is not None:
+        arrays |= {"templates": gallery.templates.values(), "template_labels": gallery.subjects}
+    if gallery.sources is not None:
+        arrays["source_labels"] = gallery.subjects[gallery.sources[:, 0]]
+        arrays["source_hashes"] = gallery.sources[:, 1]
+    return arrays
+
+
+def from_arrays(arrays: dict[str, Array], similarity: str) -> EnrolledEmbeddings:
+    """The inverse of ``as_arrays``."""
+    rest = {name: values for name, values in arrays.items() if name != "embeddings"}
+    samples = Samples.of(arrays["embeddings"], similarity)
+    return enrol_embeddings(samples, **rest)[0]
+
+
+def merged(old: EnrolledEmbeddings, new: EnrolledEmbeddings) -> EnrolledEmbeddings:
+    """One gallery with the samples of both."""
+    known = new.subjects[positions(old.subjects, new.subjects, "the new labels") >= 0]
+    if known.size and (old.sources is not None or old.templates is not None):
+        raise ValueError(
+            f"subjects {_checks.listing(known)} are already summarised by clusters or a template; "
+            "remove them, then add all their samples together"
+        )
+    first, second = as_arrays(old), as_arrays(new)
+    if old.weights is not None or new.weights is not None:
+        first["weights"], second["weights"] = old.masses, new.masses
+    if missing := sorted((first.keys() ^ second.keys()) - {"template_labels"}):
+        raise ValueError(f"give {' and '.join(missing)} if the gallery has them, and only then")
+    if old.camera_names is not None:
+        positions(old.camera_names, second["cameras"], "the new cameras")
+    arrays = {name: np.concatenate([first.pop(name), second[name]]) for name in second}
+    return from_arrays(arrays, old.samples.similarity)

@@ -1,0 +1,166 @@
+"""Exact nearest-neighbour search, by whichever means suits the size and dimension."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from localscore._machine import in_threads, require_memory, spans, thread_count
+from localscore._types import Bools, Floats, Ints
+from localscore.scoring import vnni
+from localscore.scoring.lowdim import LowDimensionalSearch
+from localscore.scoring.samples import FEW_DIMENSIONS, Samples
+from localscore.scoring.screens import FloatScreen, Int8Screen
+from localscore.scoring.selection import NO_RULES, Rules, empty_lists, leading
+
+BLOCK_SCORES = 1 << 22
+"""Scores held at once in a pass over a matrix."""
+
+_T = TypeVar("_T")
+_INT8_WIDTHS = range(24, 65_537)  # Fewer values screen poorly; more could overflow 32 bits.
+_WORK_FOR_THREADS = 1 << 27
+_BLOCK_VALUES = 1 << 21
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Rows that a search leaves out.
+
+    Attributes:
+        groups: (probes,) a group whose rows each probe skips, or -1.
+        cameras: (probes,) narrows that to the group's rows from this camera.
+        present: (groups,) all probes skip the groups marked False.
+        cap: The most rows of one group in a list; 0 for any number.
+    """
+
+    groups: Ints | None = None
+    cameras: Ints | None = None
+    present: Bools | None = None
+    cap: int = 0
+
+    def __getitem__(self, probes: slice | Ints) -> Self:
+        groups = None if self.groups is None else self.groups[probes]
+        cameras = None if self.cameras is None else self.cameras[probes]
+        return type(self)(groups, cameras, self.present, self.cap)
+
+    def rules(self, groups: Ints, cameras: Ints | None) -> Rules:
+        """The kernels' form, for rows with these groups and cameras."""
+        if self.groups is None and self.present is None and not self.cap:
+            return NO_RULES
+        return Rules(
+            groups,
+            NO_RULES.cameras if cameras is None or self.cameras is None else cameras,
+            NO_RULES.present if self.present is None else self.present,
+            NO_RULES.own_group if self.groups is None else self.groups,
+            NO_RULES.own_camera if self.cameras is None else self.cameras,
+            self.cap,
+        )
+
+
+KEEP_ALL = Skip()
+
+
+class Index:
+    """Finds each probe's most similar samples. Every route gives the same exact answer.
+
+    Args:
+        samples: What is searched.
+        groups: (n,) ascending int64 group of each sample. By default each is its own.
+        cameras: (n,) int64 camera of each sample.
+    """
+
+    def __init__(
+        self, samples: Samples, groups: Ints | None = None, cameras: Ints | None = None
+    ) -> None:
+        self.samples = samples
+        self._groups = np.arange(len(samples)) if groups is None else groups
+        self._cameras = cameras
+        self._built: dict[Callable[[Samples], Any], Any] = {}
+        self._building = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send the samples alone to another process, which may have another kind of processor."""
+        return type(self), (self.samples, self._groups, self._cameras)
+
+    def with_cameras(self, cameras: Ints) -> Self:
+        """The same search under other cameras."""
+        other = type(self)(self.samples, self._groups, cameras)
+        other._built, other._building = self._built, self._building
+        return other
+
+    def _structure(self, build: Callable[[Samples], _T]) -> _T:
+        """What ``build`` makes of the samples: built on first use, by one thread only."""
+        with self._building:
+            if build not in self._built:
+                self._built[build] = build(self.samples)
+            found: _T = self._built[build]
+        return found
+
+    def nearest(self, probes: Samples, k: int, skip: Skip = KEEP_ALL) -> Floats:
+        """(probes, k) the scores of ``search`` alone."""
+        samples = self.samples
+        few = not samples.cosine and samples.parts == 1 and samples.width <= FEW_DIMENSIONS
+        if few and k <= len(samples) and skip.rules(self._groups, self._cameras) is NO_RULES:
+            return self._structure(_low_dimensional).nearest(probes.prepared()[:, 0], k)
+        return self.search(probes, k, skip)[0]
+
+    def search(self, probes: Samples, depth: int, skip: Skip = KEEP_ALL) -> tuple[Floats, Ints]:
+        """The scores and positions, (probes, depth) each, of the most similar samples.
+
+        Scores fall along each row; a tie goes to the earlier sample. Where too few samples are
+        allowed, rows end in -inf and -1.
+        """
+        require_memory(16 * len(probes) * depth, f"{depth:,} neighbours a probe", "ask for fewer")
+        scores, found = empty_lists(len(probes), depth)
+        samples = self.samples
+        # A mean of distances over parts is no dot product, so it has no screen.
+        if len(samples) <= 16 * depth or (samples.parts > 1 and not samples.cosine):
+            for span in spans(len(probes), BLOCK_SCORES // len(samples)):
+                block = samples.scores(probes[span])
+                scores[span], found[span] = leading(block, depth, self._rules(skip[span]))
+        elif vnni.AVAILABLE and samples.width in _INT8_WIDTHS:
+            self._search_int8(probes, skip, scores, found)
+        else:
+            self._search_floats(self._structure(FloatScreen), probes, skip, scores, found)
+        return scores, found
+
+    def _rules(self, skip: Skip) -> Rules:
+        return skip.rules(self._groups, self._cameras)
+
+    def _search_int8(self, probes: Samples, skip: Skip, scores: Floats, found: Ints) -> None:
+        screen, width = self._structure(Int8Screen), self.samples.width
+        # In a batch, probes for which int8 rules out too little move on to the finer screen.
+        batch = len(probes) >= 64
+        allowance = np.full(len(probes), 256 + 32 * scores.shape[1] if batch else 1 << 62)
+
+        def run(span: slice) -> None:
+            rules = self._rules(skip[span])
+            screen.search(probes[span], rules, scores[span], found[span], allowance[span])
+
+        threads = (
+            thread_count() if len(probes) * len(self.samples) * width > _WORK_FOR_THREADS else 1
+        )
+        most = max(vnni.PROBES, min(960, _BLOCK_VALUES // width))
+        jobs = threads * -(-len(probes) // (threads * most))
+        blocks = spans(len(probes), vnni.PROBES * -(-len(probes) // (jobs * vnni.PROBES)))
+        in_threads(run, blocks)
+        if batch and (hard := np.flatnonzero(allowance < 0)).size:
+            again = empty_lists(len(hard), scores.shape[1])
+            if len(hard) < 64:
+                self._search_int8(probes[hard], skip[hard], *again)
+            else:
+                finer = FloatScreen(self.samples, keep=False)
+                self._search_floats(finer, probes[hard], skip[hard], *again)
+            scores[hard], found[hard] = again
+
+    def _search_floats(
+        self, screen: FloatScreen, probes: Samples, skip: Skip, scores: Floats, found: Ints
+    ) -> None:
+        for span in spans(len(probes), _BLOCK_VALUES // self.samples.width):
+            screen.search(probes[span], self._rules(skip[span]), scores[span], found[span])
+
+
+def _low_dimensional(samples: Samples) -> LowDimensionalSearch:
+    return LowDimensionalSearch(samples.prepared()[:, 0])

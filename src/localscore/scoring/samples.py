@@ -1,0 +1,235 @@
+"""Checked embeddings under one similarity, and blocks of scores against them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from localscore import _checks
+from localscore._machine import require_memory, spans
+from localscore._types import Array, Floats, Ints
+from localscore.scoring import arithmetic
+
+SIMILARITIES = ("cosine", "euclidean")
+FEW_DIMENSIONS = 8
+
+_LARGEST_NORM = 1e15
+_CHUNK_VALUES = 1 << 21
+_CACHED_VALUES = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Embeddings in a chosen order. Taking a subset shares the stored rows.
+
+    Attributes:
+        rows: (stored, parts, channels), read-only, float32 or float64, perhaps memory-mapped.
+        scales: (stored, parts) one over each norm under cosine, and 1 otherwise.
+        hashes: (stored,) a hash of each stored row's values.
+        order: (n,) the stored rows that this object stands for.
+        cosine: Whether the similarity is the cosine, rather than 1/(1+d).
+    """
+
+    rows: Floats
+    scales: Floats
+    hashes: Array
+    order: Ints
+    cosine: bool
+
+    @classmethod
+    def of(
+        cls,
+        values: Any,
+        similarity: str = "cosine",
+        name: str = "embeddings",
+        *,
+        copy: bool = False,
+    ) -> Self:
+        """Check embeddings of shape (n, dimensions) or (n, channels, parts).
+
+        With ``copy``, later changes to ``values`` have no effect. A memory map is never copied.
+        """
+        cosine = _checks.choice(similarity, "similarity", SIMILARITIES) == "cosine"
+        given = _checks.embedding_array(values, name)
+        rows = given[:, None, :] if given.ndim == 2 else given.transpose(0, 2, 1)
+        shared = not given.flags.owndata or getattr(values, "dtype", None) == given.dtype
+        if not rows.flags.c_contiguous or (copy and shared and not _is_mapped(given)):
+            require_memory(rows.nbytes, f"a copy of {name}", "memory-map a float32 .npy file")
+            rows = rows.copy()
+        samples, squares = cls._inspected(rows, cosine)
+        if not squares.max() <= _LARGEST_NORM**2:
+            _checks.finite(rows, name)
+            bad = np.flatnonzero((squares > _LARGEST_NORM**2).any(axis=1))
+            raise ValueError(f"{name} has norms past 1e15 in rows {_checks.listing(bad)}; rescale")
+        if cosine and not squares.all():
+            bad = np.flatnonzero((squares == 0).any(axis=1))
+            raise ValueError(
+                f"{name} has zero vectors in rows {_checks.listing(bad)} (from 0), which have no "
+                "cosine; drop them or use the euclidean similarity"
+            )
+        return samples
+
+    @classmethod
+    def _inspected(cls, rows: Floats, cosine: bool) -> tuple[Self, Floats]:
+        rows = rows.view()
+        rows.flags.writeable = False  # One compiled signature then serves arrays and memory maps.
+        squares, hashes = np.empty(rows.shape[:2]), np.empty(len(rows), np.uint64)
+        arithmetic.inspect_rows(rows, squares, hashes)
+        scales = np.ones(squares.shape)
+        if cosine:
+            np.divide(1.0, np.sqrt(squares), out=scales, where=squares > 0)
+        return cls(rows, scales, hashes, np.arange(len(rows)), cosine), squares
+
+    def like(self, rows: Floats) -> Self:
+        """Derived rows (n, parts, channels) under the same similarity. A zero row has cosine 0."""
+        return self._inspected(np.ascontiguousarray(rows), self.cosine)[0]
+
+    def matching(self, values: Any, name: str, *, copy: bool = False) -> Self:
+        """Check other embeddings, which must have this shape. One alone may lack its first axis."""
+        given = _checks.floats(values, name)
+        if given.shape == self.shape:
+            given = given[None]
+        if given.ndim > 0 and given.shape[1:] != self.shape and given.shape[1:] != (*self.shape, 1):
+            raise ValueError(
+                f"{name} has shape {given.shape}, but the gallery's samples each have shape "
+                f"{self.shape}; both must come from the same encoder"
+            )
+        return self.of(given, self.similarity, name, copy=copy)
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, which: Any) -> Self:
+        return replace(self, order=self.order[which])
+
+    @property
+    def similarity(self) -> str:
+        """The similarity's name."""
+        return "cosine" if self.cosine else "euclidean"
+
+    @property
+    def parts(self) -> int:
+        """Parts per sample: 1 for plain vectors."""
+        return int(self.rows.shape[1])
+
+    @property
+    def width(self) -> int:
+        """Values per sample."""
+        return self.parts * int(self.rows.shape[2])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """One sample's shape, as users give it."""
+        return (self.width,) if self.parts == 1 else self.rows.shape[:0:-1]
+
+    @cached_property
+    def fingerprints(self) -> Array:
+        """(n,) hashes, which are equal where samples are."""
+        return self.hashes[self.order]
+
+    def values(self) -> Floats:
+        """A copy of the samples, in the shape that users give."""
+        return self.rows[self.order].transpose(0, 2, 1).reshape(-1, *self.shape)
+
+    def prepared(self) -> Floats:
+        """(n, parts, channels) in float64, with unit parts under cosine."""
+        out = np.empty((len(self), *self.rows.shape[1:]))
+        arithmetic.gather(self.rows, self.scales, self.order, out)
+        return out
+
+    def unscaled(self) -> Self:
+        """The same rows, to be averaged as they are rather than as unit vectors."""
+        return replace(self, scales=np.ones_like(self.scales))
+
+    def mean_rows(self, starts: Ints, weights: Floats | None, dtype: Any) -> Floats:
+        """The weighted mean of each run ``starts[g]:starts[g + 1]``; of unit vectors if cosine."""
+        out = np.empty((len(starts) - 1, *self.rows.shape[1:]), dtype)
+        weights = np.ones(len(self)) if weights is None else weights
+        arithmetic.group_means(self.rows, self.scales, self.order, starts, weights, out)
+        return out
+
+    def means(self, starts: Ints, weights: Floats | None = None) -> Self:
+        """Those means as samples. Distances need float64, since points may lie far from 0."""
+        return self.like(self.mean_rows(starts, weights, self.rows.dtype if self.cosine else float))
+
+    def distances(self, scores: Floats) -> Floats:
+        """The distances that similarities stand for: 1 − cosine, or d."""
+        return np.maximum(1 - scores if self.cosine else 1 / scores - 1, 0)
+
+    def paired(self, probes: Self, which: Ints | None = None) -> Floats:
+        """(n,) the similarity of sample i to probe i, or to probe ``which[i]`` (ascending)."""
+        which = np.arange(len(self)) if which is None else which
+        out = np.empty(len(self))
+        for span in spans(len(probes), _CHUNK_VALUES // self.width):
+            pairs = slice(*np.searchsorted(which, [span.start, span.stop]))
+            arithmetic.pair_scores(
+                probes[span].prepared(), which[pairs] - span.start, self.rows, self.scales,
+                self.order[pairs], self.cosine, out[pairs],
+            )  # fmt: skip
+        return out
+
+    def scores(self, probes: Self) -> Floats:
+        """(probes, n) similarities. Callers pass probes in blocks."""
+        queries = probes.prepared()
+        out = np.empty((len(probes), len(self)))
+        if not self.cosine and self.parts == 1 and self.width <= FEW_DIMENSIONS:
+            arithmetic.direct_closeness(queries[:, 0], self._columns, out)
+            return out
+        if not self.cosine:
+            queries -= self.origin
+        small = len(self) * self.width <= _CACHED_VALUES
+        for span, rows, squares in self._whole if small else self._chunks(_CHUNK_VALUES):
+            if self.cosine:
+                flat = rows.reshape(len(rows), -1)
+                np.matmul(queries.reshape(len(queries), -1), flat.T, out=out[:, span])
+            elif small:
+                out = _summed_distances(queries, rows, squares)
+            else:
+                out[:, span] = _summed_distances(queries, rows, squares)
+        arithmetic.finish(out, self.parts, self.cosine)
+        return out
+
+    @cached_property
+    def origin(self) -> Floats:
+        """(parts, channels) a point amid the samples. Measuring from it keeps sums small."""
+        middle: Floats = self[:: len(self) // 1024 + 1].prepared().mean(axis=0)
+        return middle
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(self.prepared()[:, 0].T)
+
+    @cached_property
+    def _whole(self) -> list[tuple[slice, Floats, Floats]]:
+        return list(self._chunks(_CACHED_VALUES))
+
+    def _chunks(self, values: int) -> Iterable[tuple[slice, Floats, Floats]]:
+        for span in spans(len(self), values // self.width):
+            rows = self[span].prepared()
+            if self.cosine:
+                yield span, rows, rows[:0]
+            else:
+                rows -= self.origin
+                yield span, rows, np.einsum("npc,npc->pn", rows, rows, order="C")
+
+
+def _summed_distances(queries: Floats, rows: Floats, squares: Floats) -> Floats:
+    def distances(part: int) -> Floats:
+        products: Floats = queries[:, part] @ rows[:, part].T
+        arithmetic.distances_from_products(products, queries, rows, squares[part], part)
+        return products
+
+    total = distances(0)
+    for part in range(1, rows.shape[1]):
+        total += distances(part)
+    return total
+
+
+def _is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and array.filename is not None:
+            return True
+        array = array.base
+    return False

@@ -1,0 +1,237 @@
+"""Kernels that keep each probe's best rows: from exact scores, or from upper bounds on them.
+
+A list is sorted by falling score, then by rising position, and padded with -inf and -1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from localscore._jit import kernel
+from localscore._types import Array, Bools, Floats, Ints
+from localscore.scoring.arithmetic import pair_score
+from localscore.scoring.vnni import PANEL, PROBES, panel_bounds
+
+TILE = 4096
+"""Gallery rows whose bounds are held at once."""
+_BUCKETS = 256
+_BLOCK = 48
+
+
+class Rules(NamedTuple):
+    """Which rows may enter a probe's list. Empty arrays switch a rule off."""
+
+    groups: Ints  # (rows,) ascending
+    cameras: Ints  # (rows,)
+    present: Bools  # (groups,) rows of other groups are skipped
+    own_group: Ints  # (probes,) whose rows are skipped,
+    own_camera: Ints  # (probes,) or only those from this camera
+    cap: int  # the most entries from one group; 0 for any number
+
+
+class Exact(NamedTuple):
+    """What it takes to score a candidate exactly."""
+
+    rows: Floats
+    scales: Floats
+    hashes: Array
+    order: Ints
+    cosine: bool
+    probes: Floats  # prepared
+    half_squares: Floats  # (probes,) half the squared distance from the screen's origin
+
+
+_NONE = np.empty(0, np.int64)
+NO_RULES = Rules(_NONE, _NONE, np.empty(0, np.bool_), _NONE, _NONE, 0)
+
+
+@kernel
+def _last_of_group(found: Ints, probe: int, groups: Ints, group: int, cap: int) -> int:
+    """The slot that a new entry of ``group`` must beat, and replaces."""
+    seen = 0
+    for slot in range(found.shape[1]):
+        if found[probe, slot] < 0:
+            break
+        seen += groups[found[probe, slot]] == group
+        if seen == cap:
+            return slot
+    return int(found.shape[1] - 1)
+
+
+@kernel
+def _insert(scores: Floats, found: Ints, probe: int, slot: int, score: float, row: int) -> None:
+    if score < scores[probe, slot] or (score == scores[probe, slot] and row > found[probe, slot]):
+        return
+    while slot > 0:
+        above = scores[probe, slot - 1]
+        if above > score or (above == score and found[probe, slot - 1] < row):
+            break
+        scores[probe, slot], found[probe, slot] = above, found[probe, slot - 1]
+        slot -= 1
+    scores[probe, slot], found[probe, slot] = score, row
+
+
+@kernel
+def _slot(found: Ints, probe: int, row: int, rules: Rules) -> int:
+    """The slot that ``row`` must beat, or -1 if the rules keep it out."""
+    group = rules.groups[row]
+    if len(rules.present) and not rules.present[group]:
+        return -1
+    own = len(rules.own_group) > 0 and rules.own_group[probe] == group
+    if own and (len(rules.cameras) == 0 or rules.cameras[row] == rules.own_camera[probe]):
+        return -1
+    if rules.cap:
+        return _last_of_group(found, probe, rules.groups, group, rules.cap)
+    return int(found.shape[1] - 1)
+
+
+@kernel
+def _bucket_maxima(values: Floats, maxima: Floats) -> None:
+    """``maxima[b]`` is the largest of ``values[b::len(maxima)]``."""
+    maxima[:] = -np.inf
+    for start in range(0, len(values), len(maxima)):
+        chunk = values[start : start + len(maxima)]
+        for bucket in range(len(chunk)):
+            maxima[bucket] = chunk[bucket] if chunk[bucket] > maxima[bucket] else maxima[bucket]
+
+
+@kernel
+def _first_cut(maxima: Floats, depth: int) -> float:
+    """A level that at least ``depth`` of the maxima reach, and not many more, by bisection."""
+    low, high = np.inf, -np.inf
+    for value in maxima:
+        low = value if -np.inf < value < low else low
+        high = value if value > high else high
+    if not low < high or depth >= len(maxima):
+        return -np.inf
+    for _ in range(12):
+        middle, reached = 0.5 * (low + high), 0
+        for bucket in range(len(maxima)):
+            reached += maxima[bucket] >= middle
+        if reached < depth:
+            high = middle
+        else:
+            low = middle
+            if reached <= depth + depth // 4:
+                break
+    return low
+
+
+@kernel
+def _select(block: Floats, rules: Rules, scores: Floats, found: Ints) -> None:
+    depth, ruled = scores.shape[1], len(rules.groups) > 0
+    maxima = np.empty(min(_BUCKETS, block.shape[1]))
+    for probe in range(len(block)):
+        line = block[probe]
+        _bucket_maxima(line, maxima)
+        # The likely winners go first, so that few others pass the list's last score.
+        high, low = np.inf, _first_cut(maxima, depth)
+        while high > scores[probe, depth - 1]:
+            for bucket in range(len(maxima)):
+                if maxima[bucket] < max(low, scores[probe, depth - 1]):
+                    continue
+                for row in range(bucket, len(line), len(maxima)):
+                    if max(low, scores[probe, depth - 1]) <= line[row] < high:
+                        slot = _slot(found, probe, row, rules) if ruled else depth - 1
+                        if slot >= 0:
+                            _insert(scores, found, probe, slot, line[row], row)
+            high, low = low, -np.inf
+
+
+def empty_lists(probes: int, depth: int) -> tuple[Floats, Ints]:
+    """Lists that hold only padding."""
+    return np.full((probes, depth), -np.inf), np.full((probes, depth), -1, np.int64)
+
+
+def leading(block: Floats, depth: int, rules: Rules = NO_RULES) -> tuple[Floats, Ints]:
+    """The ``depth`` highest float64 scores of each row, and their columns."""
+    scores, found = empty_lists(len(block), depth)
+    _select(block, rules, scores, found)
+    return scores, found
+
+
+@kernel
+def _bound_needed(score: float, half_square: float, cosine: bool) -> float:
+    """The least q·x − ‖x‖²/2 of a row x that scores ``score``, with room for rounding."""
+    if score == -np.inf:
+        return -np.inf
+    half_gap = 1.0 - score + 1e-9 if cosine else 0.5 * ((1.0 + 1e-9) / score - 1.0) ** 2
+    return half_square * (1.0 - 1e-12) - half_gap
+
+
+@kernel
+def rescore(
+    bounds: Floats, width: int, first_probe: int, first_row: int, exact: Exact, rules: Rules,
+    scores: Floats, found: Ints, allowance: Ints,
+) -> None:  # fmt: skip
+    """Score exactly each row whose upper bound could enter a list.
+
+    ``bounds[i, :width]`` belongs to probe ``first_probe + i`` and the rows from ``first_row``.
+    Each exact score costs the probe one of its ``allowance``; below 0, the probe is given up.
+    """
+    depth, ruled = scores.shape[1], len(rules.groups) > 0
+    rows, scales, hashes, order, cosine, probes, half_squares = exact
+    one_group = rules.cap > 0 and rules.groups[first_row] == rules.groups[first_row + width - 1]
+    maxima = np.empty(_BUCKETS, np.float32)
+    for probe in range(first_probe, min(first_probe + len(bounds), len(scores))):
+        if allowance[probe] < 0:
+            continue
+        allowance[probe] += width // 32
+        line, half_square = bounds[probe - first_probe, :width], half_squares[probe]
+        _bucket_maxima(line, maxima)
+        last = depth - 1
+        if one_group:
+            last = _last_of_group(found, probe, rules.groups, rules.groups[first_row], rules.cap)
+        needed = _bound_needed(scores[probe, last], half_square, cosine)
+        high, low = np.inf, _first_cut(maxima, depth) if needed == -np.inf else -np.inf
+        known_hash, score = np.uint64(0), np.nan
+        while high > needed:
+            level = max(low, needed)
+            for bucket in range(_BUCKETS):
+                if maxima[bucket] < level or allowance[probe] < 0:
+                    continue
+                for column in range(bucket, width, _BUCKETS):
+                    if line[column] < level or line[column] >= high:
+                        continue
+                    row, slot = first_row + column, depth - 1
+                    if ruled:
+                        slot = _slot(found, probe, row, rules)
+                        if slot < 0:
+                            continue
+                        if line[column] < _bound_needed(scores[probe, slot], half_square, cosine):
+                            continue
+                    if np.isnan(score) or hashes[order[row]] != known_hash:
+                        known_hash = hashes[order[row]]
+                        score = pair_score(probes, probe, rows, scales, order[row], cosine)
+                        allowance[probe] -= 1
+                    if score >= scores[probe, slot]:
+                        _insert(scores, found, probe, slot, score, row)
+                        last = slot if one_group else last
+                        needed = _bound_needed(scores[probe, last], half_square, cosine)
+                        level = max(low, needed)
+            high, low = low, -np.inf
+
+
+@kernel
+def search_codes(
+    codes: Array, terms: Floats, probe_codes: Array, probe_terms: Floats, exact: Exact,
+    rules: Rules, scores: Floats, found: Ints, allowance: Ints,
+) -> None:  # fmt: skip
+    """Bound every pair with the int8 product, a tile at a time, and rescore what could matter."""
+    size, words = len(exact.order), codes.shape[1]
+    stride = TILE + 16  # Rows a multiple of 4 kB apart would share cache sets.
+    bounds = np.empty((min(_BLOCK, len(probe_codes) * PROBES), stride), np.float32)
+    for first_row in range(0, size, TILE):
+        width = min(TILE, size - first_row)
+        for first_probe in range(0, len(scores), _BLOCK):
+            block = min(_BLOCK, len(scores) - first_probe)
+            if allowance[first_probe : first_probe + block].max() < 0:
+                continue
+            for column in range(0, width, PANEL):
+                for probe in range(0, block, PROBES):
+                    panel_bounds(
+                        codes, terms, probe_codes, probe_terms, bounds,
+                        (first_row + column) // PANEL, (first_probe + probe) // PROBES,
+                        words, probe * stride + column, stride,
+                    )  # fmt: skip
+            rescore(bounds, width, first_probe, first_row, exact, rules, scores, found, allowance)

@@ -1,0 +1,133 @@
+"""Summaries for many smaller galleries, from one multiplication with the whole one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from localscore._jit import kernel
+from localscore._types import Bools, Floats, Ints
+from localscore.scoring.comparison import Comparison, renumbered
+from localscore.scoring.neighbours import Skip
+from localscore.scoring.selection import leading
+from localscore.scoring.summary import Summary, summarise
+
+
+def with_spare(needed: int, absent: float) -> int:
+    """A list length that seldom runs out when a share ``absent`` of the subjects leaves."""
+    absent = min(absent, 0.6)
+    return int((needed + 4 * (needed * absent) ** 0.5 + 15 * absent) / (1 - absent)) + 2
+
+
+@kernel
+def _surviving(
+    scores: Floats, owners: Ints, present: Bools, own: Ints, kept: Floats, kept_owners: Ints,
+    short: Bools,
+) -> None:  # fmt: skip
+    """Copy the entries whose owner is present and not ``own``. Mark lists that ran out."""
+    for probe in range(len(scores)):
+        filled = 0
+        for slot in range(scores.shape[1]):
+            owner = owners[probe, slot]
+            if owner < 0 or filled == kept.shape[1]:
+                break
+            kept[probe, filled], kept_owners[probe, filled] = scores[probe, slot], owner
+            filled += present[owner] & (owner != own[probe])
+        short[probe] |= filled < kept.shape[1] and owners[probe, -1] >= 0
+        for slot in range(filled, kept.shape[1]):
+            kept[probe, slot], kept_owners[probe, slot] = -np.inf, -1
+
+
+class Shortlist:
+    """Each probe's leading subjects and nearest samples, with some to spare.
+
+    Args:
+        comparison: The probes and the whole gallery.
+        blocks: Gives the subject scores of any of the probes. One subject's score must not depend
+            on which others are enrolled.
+        k: The largest k that will be used, or 0.
+        depth: How many leading subjects each summary keeps. Ranks below that number are exact.
+        absent: The largest share of subjects that will leave.
+        far: The highest FAR to be measured on the whole gallery.
+    """
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        blocks: Callable[[Comparison], Iterable[Floats]],
+        *,
+        k: int,
+        depth: int,
+        absent: float,
+        far: float = 0.0,
+    ) -> None:
+        self._comparison, self._blocks, self._k, self._depth = comparison, blocks, k, depth
+        gallery = comparison.gallery
+        self._scores, self._owners = np.empty((len(comparison), 0)), np.empty(0, np.int64)
+        if k:
+            # No subject can supply more than k of the k nearest, so its other samples are not kept.
+            spare = max(with_spare(k, absent), k * min(with_spare(1, absent), 6) * (k < 16), 3 * k)
+            skip = replace(comparison.skip, cap=comparison.checked_k(k))
+            self._scores, found = gallery.search(comparison.probes, spare, skip)
+            self._owners = np.where(found < 0, -1, gallery.owner[found])
+        leaders = min(with_spare(depth, absent), len(gallery.subjects) + 1)
+        self.whole = summarise(
+            blocks(comparison), self._scores[:, :k], comparison.mates, far=far, depth=leaders
+        )
+
+    def only(self, present: Bools, rows: Ints | None = None, *, unmated: bool = False) -> Summary:
+        """The summary against just the subjects marked True. It equals scoring that gallery afresh.
+
+        Args:
+            present: (subjects,) who stays.
+            rows: Which probes, if not all.
+            unmated: Whether each probe's own subject leaves too, for that probe alone.
+        """
+        pick = slice(None) if rows is None else rows
+        whole, mates = self.whole, self.whole.mates[pick]
+        own, short = mates if unmated else np.full(len(mates), -1), np.zeros(len(mates), bool)
+        leaders, columns = _lists(len(mates), self._depth)
+        _surviving(whole.leaders[pick], whole.columns[pick], present, own, leaders, columns, short)
+        if (again := np.flatnonzero(short)).size:
+            probes = self._comparison[again if rows is None else rows[again]]
+            leaders[again], columns[again] = self._leaders_afresh(probes, present, unmated)
+        nearest, owners = _lists(len(mates), self._k)
+        if self._k:
+            short[:] = False
+            _surviving(self._scores[pick], self._owners[pick], present, own, nearest, owners, short)
+            if (again := np.flatnonzero(short)).size:
+                probes = self._comparison[again if rows is None else rows[again]]
+                skip = replace(Skip(probes.mates) if unmated else probes.skip, present=present)
+                nearest[again] = probes.gallery.nearest(probes.probes, self._k, skip)
+        mates = np.full(len(mates), -1) if unmated else renumbered(mates, present)
+        mate = np.where(mates >= 0, whole.mate[pick], -np.inf)
+        rank = _ranks(leaders, mate)
+        subjects = int(present.sum()) - unmated
+        top = leaders[:, 0].copy()
+        return Summary(
+            mates, mate, rank, top, nearest, leaders, renumbered(columns, present), subjects
+        )
+
+    def _leaders_afresh(
+        self, probes: Comparison, present: Bools, unmated: bool
+    ) -> tuple[Floats, Ints]:
+        found, subjects = [], np.arange(len(present))
+        for span, block in zip(probes.spans(), self._blocks(probes), strict=True):
+            skip = Skip(probes.mates[span] if unmated else None, present=present)
+            found.append(leading(block, self._depth, skip.rules(subjects, None)))
+        scores, columns = zip(*found, strict=True)
+        return np.concatenate(scores), np.concatenate(columns)
+
+
+def _lists(probes: int, depth: int) -> tuple[Floats, Ints]:
+    return np.empty((probes, depth)), np.empty((probes, depth), np.int64)
+
+
+@kernel
+def _ranks(leaders: Floats, mate: Floats) -> Ints:
+    ranks = np.zeros(len(mate), np.int64)
+    for probe in range(len(mate)):
+        if mate[probe] > -np.inf:
+            while ranks[probe] < leaders.shape[1] and leaders[probe, ranks[probe]] >= mate[probe]:
+                ranks[probe] += 1
+    return ranks

@@ -1,0 +1,119 @@
+"""The upper tail of the impostor scores, gathered block by block."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from localscore._jit import kernel
+from localscore._types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The largest impostor scores other than each probe's top score, in no order.
+
+    Attributes:
+        scores: (n,) reaching at least one distinct value below the depth asked for, if any is.
+        counts: (n,) how often each occurs, or None for once each. Ties at the cut share an entry.
+        pairs: (m,) probe × subjects + subject for the first m scores, which lie above the cut.
+    """
+
+    scores: Floats
+    counts: Ints | None
+    pairs: Ints
+
+
+@kernel
+def _count_above(block: Floats, second: Floats, floor: float) -> int:
+    found = 0
+    for probe in range(len(block)):
+        if second[probe] > floor:
+            for subject in range(block.shape[1]):
+                found += block[probe, subject] > floor
+    return found
+
+
+@kernel
+def _collect(
+    block: Floats,
+    mates: Ints,
+    top: Floats,
+    second: Floats,
+    floor: float,
+    scores: Floats,
+    pairs: Ints,
+) -> tuple[int, int, float]:
+    """Copy out entries above ``floor``. Also count those at it, and find the largest below it."""
+    found, ties, below = 0, 0, -np.inf
+    for probe in range(len(block)):
+        if second[probe] < floor:
+            below = max(below, second[probe])
+            continue
+        for subject in range(block.shape[1]):
+            score = block[probe, subject]
+            if (score <= below and score < floor) or score == top[probe] or subject == mates[probe]:
+                continue
+            if score > floor:
+                scores[found] = score
+                pairs[found] = probe * block.shape[1] + subject
+                found += 1
+            elif score == floor:
+                ties += 1
+            else:
+                below = score
+    return found, ties, below
+
+
+class TailCollector:
+    """Keeps the ``depth`` largest scores, in memory that ties cannot inflate."""
+
+    def __init__(self, depth: int) -> None:
+        self._depth = depth
+        self._scores: list[Floats] = [np.empty(0)]
+        self._pairs: list[Ints] = [np.empty(0, np.int64)]
+        self._floor, self._ties, self._below = -np.inf, 0, -np.inf
+        self._seen = 0
+
+    def add(self, block: Floats, mates: Ints, top: Floats, second: Floats) -> None:
+        """Take the next probes' scores. ``second`` is each one's best impostor below its top."""
+        if len(second) >= self._depth:
+            self._raise_floor(self._cut(second))
+        room = _count_above(block, second, self._floor)
+        scores, pairs = np.empty(room), np.empty(room, np.int64)
+        found, ties, below = _collect(block, mates, top, second, self._floor, scores, pairs)
+        pairs[:found] += self._seen
+        self._scores.append(scores[:found])
+        self._pairs.append(pairs[:found])
+        self._ties += ties
+        self._below = max(self._below, below)
+        self._seen += block.size
+        if sum(map(len, self._scores)) > 1.5 * self._depth:
+            self._raise_floor(self._cut(np.concatenate(self._scores)))
+
+    def _cut(self, scores: Floats) -> float:
+        return float(np.partition(scores, -self._depth)[-self._depth])
+
+    def _raise_floor(self, floor: float) -> None:
+        if floor <= self._floor:
+            return
+        if self._ties:
+            self._below = self._floor
+        self._floor, self._ties = floor, 0
+        for chunk, scores in enumerate(self._scores):
+            if len(scores):
+                kept = np.flatnonzero(scores > floor)
+                self._ties += int(np.count_nonzero(scores == floor))
+                self._below = float(
+                    np.where(scores < floor, scores, -np.inf).max(initial=self._below)
+                )
+                self._scores[chunk], self._pairs[chunk] = scores[kept], self._pairs[chunk][kept]
+
+    def tail(self) -> Tail:
+        """What has been gathered."""
+        last = [self._floor] * (self._ties > 0) + [self._below] * (self._below > -np.inf)
+        scores, pairs = np.concatenate([*self._scores, last]), np.concatenate(self._pairs)
+        if self._ties <= 1:
+            return Tail(scores, None, pairs)
+        counts = np.ones(len(scores), np.int64)
+        counts[len(pairs)] = self._ties
+        return Tail(scores, counts, pairs)
