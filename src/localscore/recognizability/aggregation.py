@@ -85,6 +85,19 @@ def build_templates(
     return Templates(ids, means.reshape(len(ids), *rows.shape[1:]), weights, emptied)
 
 
+def template_labels(templates: Any, labels: Array) -> Array:
+    """The identity of each sorted template id. A template must hold only one."""
+    ids, groups = encode(_checks.labels(templates, "templates", len(labels)))
+    owners = np.empty(len(ids), labels.dtype)
+    owners[groups] = labels
+    if (mixed := np.unique(groups[owners[groups] != labels])).size:
+        raise ValueError(
+            f"templates {_checks.listing(ids[mixed])} hold several identities; give each template "
+            "an id that no other identity uses"
+        )
+    return owners
+
+
 def per_sample(values: Any, name: str, length: int) -> Floats:
     """One finite double for each of ``length`` samples."""
     found = _checks.floats(values, name)

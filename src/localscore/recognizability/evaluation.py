@@ -10,13 +10,18 @@ import pandas as pd
 
 from localscore import _checks
 from localscore._types import Array, Floats, Seed
+from localscore.io.display import text_table
 from localscore.metrics import DiscardCurve, OperatingPoint, edc, tar_at_far
 from localscore.recognizability import geometry
-from localscore.recognizability.aggregation import AGGREGATIONS, build_templates, per_sample
+from localscore.recognizability.aggregation import (
+    AGGREGATIONS,
+    build_templates,
+    per_sample,
+    template_labels,
+)
 from localscore.recognizability.head import Head
 from localscore.recognizability.pairs import Pairs, random_templates
 from localscore.recognizability.prediction import Prediction, spearman
-from localscore.recognizability.sums import encode
 from localscore.recognizability.training_set import deal
 
 FMRS = (1e-3, 1e-4, 1e-6)
@@ -57,13 +62,24 @@ class Assessment:
             ),
         }
 
+    def summary(self) -> str:
+        """What the tables rest on, in words."""
+        text = (
+            "{samples:,} samples of {identities:,} identities: {mated_pairs:,} mated and "
+            "{impostor_pairs:,} impostor pairs.\n{templates:,} templates: {mated_template_pairs:,} "
+            "mated and {impostor_template_pairs:,} impostor pairs."
+        ).format(**self.protocol)
+        if not (self.quality["resolved"].all() and self.templates["resolved"].all()):
+            text += "\n* Too few impostor pairs for this FMR, so none is accepted."
+        return text
+
     def __repr__(self) -> str:
-        tables = self.tables().items()
-        return "\n\n".join(f"{title}\n{table.to_string(index=False)}" for title, table in tables)
+        tables = (f"{title}\n{text_table(table)}" for title, table in self.tables().items())
+        return "\n\n".join([self.summary(), *tables])
 
     def _repr_html_(self) -> str:
-        tables = self.tables().items()
-        return "".join(f"<h4>{title}</h4>{table.to_html(index=False)}" for title, table in tables)
+        tables = (f"<h4>{title}</h4>{t.to_html(index=False)}" for title, t in self.tables().items())
+        return "".join([f"<p>{self.summary()}</p>", *tables])
 
 
 def _wide(tidy: pd.DataFrame, keys: list[str], value: str, form: str) -> pd.DataFrame:
@@ -123,9 +139,7 @@ def assess(
         true: The true labels, if not ``labels(embeddings, labels)``.
         rng: Seeds the random order, random templates and any sampling of pairs.
     """
-    rates = [_checks.rate(value, "fmr") for value in _checks.several(fmr, "fmr")]
-    if not 0 < _checks.number(limit, "limit") <= 1:
-        raise ValueError(f"limit must be a share above 0 and at most 1, not {limit}")
+    rates = check_targets(fmr, limit)
     rows = _checks.embeddings(embeddings)
     names = _checks.labels(labels, "labels", len(rows))
     generator = np.random.default_rng(rng)
@@ -134,7 +148,10 @@ def assess(
         raise ValueError("pairs name templates, so give each sample's template too")
     ids = random_templates(names, rng=generator) if templates is None else templates
     ids = _checks.labels(ids, "templates", len(rows))
-    template_pairs = _template_pairs(ids, names, pairs, generator)
+    if pairs is None:
+        template_pairs = Pairs.among(template_labels(ids, names), generator)
+    else:
+        template_pairs = Pairs.listed(np.unique(ids), *pairs)
     predicted = Prediction(
         per_sample(predicted.ccs, "the predicted ccs", len(rows)),
         per_sample(predicted.ccas, "the predicted ccas", len(rows)),
@@ -172,6 +189,13 @@ def assess(
     return Assessment(ranking, table, curves, protocol)
 
 
+def check_targets(fmr: Any, limit: float) -> list[float]:
+    """The FMRs as a list, once they and the discard limit make sense."""
+    if not 0 < _checks.number(limit, "limit") <= 1:
+        raise ValueError(f"limit must be a share above 0 and at most 1, not {limit}")
+    return [_checks.rate(value, "fmr") for value in _checks.several(fmr, "fmr")]
+
+
 def _other_sources(
     rows: Floats, quality: Mapping[str, Any], rng: np.random.Generator
 ) -> dict[str, Floats]:
@@ -182,22 +206,6 @@ def _other_sources(
             raise ValueError(f"the quality name {name!r} is taken by a built-in row; rename it")
         sources[str(name)] = per_sample(values, f"the quality {name!r}", len(rows))
     return sources
-
-
-def _template_pairs(
-    ids: Array, names: Array, pairs: tuple[Any, Any, Any] | None, rng: np.random.Generator
-) -> Pairs:
-    distinct, codes = encode(ids)
-    if pairs is not None:
-        return Pairs.listed(distinct, *pairs)
-    owners = np.empty(len(distinct), names.dtype)
-    owners[codes] = names
-    if (mixed := np.unique(ids[owners[codes] != names])).size:
-        raise ValueError(
-            f"templates {_checks.listing(mixed)} hold several identities; give each template an "
-            "id that no other identity uses"
-        )
-    return Pairs.among(owners, rng)
 
 
 def _ranking(

@@ -64,7 +64,11 @@ class Network(Encoder):
         found = embed(files, self, batch_size=batch_size, progress=progress)
         if found.failures:
             raise ValueError(_checks.listing(found.failures.values(), 3))
-        ccs, ccas = found.embeddings.astype(float).T
+        return self.as_prediction(found.embeddings)
+
+    def as_prediction(self, outputs: Floats) -> Prediction:
+        """Name the two columns that `embed` gives for this network."""
+        ccs, ccas = outputs.astype(float).T
         return Prediction(ccs, ccas, self.calibration is not None)
 
     def save(self, path: FilePath) -> None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from localscore._types import Floats
+from localscore._types import Array, Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prediction:
     """Predicted recognizability, one value per sample.
 
@@ -21,6 +21,10 @@ class Prediction:
     ccs: Floats
     ccas: Floats
     calibrated: bool = False
+
+    def take(self, rows: Array | slice) -> "Prediction":
+        """The predictions of the chosen samples."""
+        return Prediction(self.ccs[rows], self.ccas[rows], self.calibrated)
 
 
 @dataclass(frozen=True)

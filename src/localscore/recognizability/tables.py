@@ -1,23 +1,47 @@
-"""Per-sample scores in tables: writing predictions, and matching a table's rows to samples."""
+"""Per-sample files: embeddings with their columns, and tables of scores matched to samples."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from localscore import _checks
+from localscore._files import atomic
 from localscore._types import Array, FilePath, Floats
 from localscore.io import read_table, write_table
 from localscore.recognizability.prediction import Prediction
 
-_CALIBRATED = "calibrated_"
+CALIBRATED = "calibrated_"
+
+
+def check_npz_name(path: Path) -> Path:
+    """The path, if its suffix is the one that readers will expect."""
+    if path.suffix.lower() != ".npz":
+        raise ValueError(f"{path} will be a NumPy archive, so its name must end in .npz")
+    return path
+
+
+def write_samples(path: FilePath, embeddings: Floats, columns: Mapping[str, Array]) -> None:
+    """Atomically write an ``.npz`` file that ``io.read_embeddings`` and ``numpy.load`` open."""
+    # A column with one of these names would be taken for an argument of numpy.savez.
+    reserved = ("file", "allow_pickle", "embeddings")
+    arrays: dict[str, Any] = {
+        name + "_column" * (name in reserved): values.astype(str)
+        if values.dtype.hasobject
+        else values
+        for name, values in columns.items()
+    }
+    with atomic(path) as stream:
+        np.savez(stream, embeddings=embeddings, **arrays)
 
 
 def write_scores(
     path: FilePath, keys: Mapping[str, Array], scores: Mapping[str, Array], calibrated: bool
 ) -> None:
     """One row per sample: ``keys``, which say whose row it is, and then ``scores``."""
-    prefix = _CALIBRATED * calibrated
+    prefix = CALIBRATED * calibrated
     named = {(prefix if "cc" in name else "") + name: values for name, values in scores.items()}
     write_table(pd.DataFrame({**keys, **named}), path)
 
@@ -29,7 +53,9 @@ def matched_table(path: FilePath, keys: Mapping[str, Array], count: int) -> pd.D
     and any ``label`` column must agree.
     """
     table = read_table(path).rename(columns={"paths": "path", "labels": "label"})
-    if "path" in table and "path" in keys and table["path"].tolist() != keys["path"].tolist():
+    by_path = "path" in table and "path" in keys
+    by_label = "label" in table and "label" in keys and not by_path
+    if by_path and table["path"].tolist() != keys["path"].tolist():
         table = table.drop_duplicates()
         if (repeated := table["path"][table["path"].duplicated()]).size:
             raise ValueError(f"{path} has differing rows for {_checks.listing(repeated)}; keep one")
@@ -39,9 +65,8 @@ def matched_table(path: FilePath, keys: Mapping[str, Array], count: int) -> pd.D
         table = table.iloc[rows]
     elif len(table) != count:
         raise ValueError(f"{path} has {len(table):,} rows for {count:,} samples; give one for each")
-    elif "label" in table and "label" in keys and not ("path" in table and "path" in keys):
-        if (table["label"].to_numpy(str) != keys["label"].astype(str)).any():
-            raise ValueError(f"{path} has other labels than the samples, or another order")
+    elif by_label and (table["label"].to_numpy(str) != keys["label"].astype(str)).any():
+        raise ValueError(f"{path} has other labels than the samples, or another order")
     return table.drop(columns=["path", "label", ""], errors="ignore")
 
 
@@ -56,8 +81,8 @@ def numbers(cells: "Array | pd.Series[str]", name: str) -> Floats:
 def read_prediction(path: FilePath, keys: Mapping[str, Array], count: int) -> Prediction:
     """The CCS and CCAS columns that `write_scores` wrote."""
     table = matched_table(path, keys, count)
-    calibrated = f"{_CALIBRATED}ccs" in table
-    names = [_CALIBRATED * calibrated + name for name in ("ccs", "ccas")]
+    calibrated = f"{CALIBRATED}ccs" in table
+    names = [CALIBRATED * calibrated + name for name in ("ccs", "ccas")]
     if not set(names) <= set(table):
         raise ValueError(f"{path} needs the columns {' and '.join(names)}, as predict writes them")
     ccs, ccas = (numbers(table[name], f"{name!r} in {path}") for name in names)

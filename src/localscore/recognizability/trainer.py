@@ -114,11 +114,14 @@ class Trainer:
 
     def _run_epoch(self, epoch: int) -> None:
         self.network.layers.train()
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.recipe.learning_rate * self.recipe.anneal ** (epoch - 1)
         batches = self._batches(epoch)[self.step :]
         saved_at = time.monotonic()
         bar = tqdm(batches, f"epoch {epoch}", unit="batch", leave=False, disable=not self.progress)
         for batch in bar:
-            predicted = self.network.forward(self._inputs(batch))
+            inputs = self._inputs(batch)
+            predicted = self.network.forward(_jittered(inputs) if self.recipe.augment else inputs)
             targets = torch.from_numpy(self.training.targets[batch]).float().to(predicted.device)
             loss = (predicted - targets).square().mean(dim=0).sum()
             self._finite(np.array(loss.item()))
@@ -218,3 +221,13 @@ class Trainer:
                 f"{path} is from a run with other settings ({', '.join(changed)}); restore them "
                 "to resume it, or choose another checkpoint file"
             )
+
+
+def _jittered(images: torch.Tensor) -> torch.Tensor:
+    """Mirror half the images; shift by up to 6%, turn by up to 6° and zoom by up to 10%."""
+    mirror, turn, zoom, across, down = 2 * torch.rand(5, len(images)) - 1
+    cos, sin = (1 + 0.1 * zoom) * torch.stack([(0.1 * turn).cos(), (0.1 * turn).sin()])
+    side = torch.where(mirror < 0, -1.0, 1.0)
+    rows = torch.stack([side * cos, -sin, 0.12 * across, side * sin, cos, 0.12 * down], dim=1)
+    grid = torch.nn.functional.affine_grid(rows.view(-1, 2, 3), list(images.shape), False)
+    return torch.nn.functional.grid_sample(images, grid, "bilinear", "border", False)
