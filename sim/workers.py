@@ -1,0 +1,126 @@
+"""Spreading blocks of trials over joblib's workers, and outliving the loss of one."""
+
+import contextlib
+import functools
+import multiprocessing
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+
+import localscore
+from localscore import _checks
+from localscore._types import Floats
+
+_Finished = Generator[tuple[Floats, float], None, None]
+
+_BLOCK_SECONDS = 0.2
+_ATTEMPTS = 3
+_CLUSTER_PATIENCE = 600.0
+
+
+def checked_jobs(n_jobs: Any) -> int | None:
+    """A number of workers as joblib counts them: -1 is every core, -2 all but one."""
+    if n_jobs is not None and (n_jobs == 0 or _checks.number(n_jobs, "n_jobs") % 1):
+        raise ValueError(f"n_jobs must be a number of workers, or -1 for every core, not {n_jobs}")
+    return None if n_jobs is None else int(n_jobs)
+
+
+@dataclass
+class Workers:
+    """Runs ``work`` on consecutive blocks of trials, each sized to take a fraction of a second.
+
+    Attributes:
+        work: Gives the values of a range of trials, whichever worker runs it.
+        n_jobs: The number of workers.
+        prefer: ``"threads"`` or ``"processes"``. A ``parallel_config`` overrides this hint.
+        pace: The latest measure of seconds per trial.
+    """
+
+    work: Callable[[range], Floats]
+    n_jobs: int | None
+    prefer: str
+    pace: float
+
+    def run(self, start: int, stop: int) -> Generator[Floats, None, None]:
+        """Yield the values of trials ``start`` to ``stop`` in order, redoing lost blocks."""
+        failures = 0
+        while start < stop:
+            try:
+                with _closed_quietly(self._submit(start, stop)) as finished:
+                    for values, seconds in finished:
+                        start, failures = start + len(values), 0
+                        self.pace = seconds / len(values)
+                        yield values
+            except (BrokenExecutor, multiprocessing.TimeoutError) as error:
+                if (failures := failures + 1) == _ATTEMPTS:
+                    raise ChildProcessError(
+                        f"workers were lost {_ATTEMPTS} times in a row near trial {start:,}, "
+                        "which a lack of memory or a crash in the model can cause; try fewer jobs"
+                    ) from error
+
+    def _submit(self, start: int, stop: int) -> _Finished:
+        # joblib is never told of a task that Dask has given up on, and would wait for ever.
+        on_dask = "dask" in type(joblib.parallel.get_active_backend()[0]).__module__
+        parallel = joblib.Parallel(
+            self.n_jobs,
+            prefer=self.prefer,
+            return_as="generator",
+            batch_size=1,
+            timeout=max(_CLUSTER_PATIENCE, 100 * self.pace) if on_dask else None,
+        )
+        # Bound, not passed: Dask would store a large argument on one worker and lose it there.
+        task = joblib.delayed(functools.partial(_timed, self.work))
+        share = (stop - start) // (4 * joblib.effective_n_jobs(self.n_jobs))
+        finished: _Finished = parallel(task(block) for block in self._blocks(start, stop, share))
+        return finished
+
+    def _blocks(self, start: int, stop: int, most: int) -> Iterator[range]:
+        while start < stop:
+            size = max(1, min(most, int(_BLOCK_SECONDS / max(self.pace, 1e-6))))
+            yield range(start, min(start + size, stop))
+            start += size
+
+
+def _timed(work: Callable[[range], Floats], trials: range) -> tuple[Floats, float]:
+    start = time.perf_counter()
+    return work(trials), time.perf_counter() - start
+
+
+@contextlib.contextmanager
+def _closed_quietly(results: _Finished) -> Iterator[_Finished]:
+    """Cancel the remaining tasks on the way out, without joblib's warning that some were left."""
+    try:
+        yield results
+    finally:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            results.close()
+
+
+@contextlib.contextmanager
+def on_cluster(address: str) -> Iterator[None]:
+    """Send the sweeps of this block to the workers of a Dask scheduler.
+
+    Raises:
+        ValueError: The scheduler cannot be reached, or its workers have another localscore.
+    """
+    distributed = _checks.extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with (
+        client,
+        joblib.parallel_config(
+            backend="dask", client=client, wait_for_workers_timeout=_CLUSTER_PATIENCE
+        ),
+    ):
+        versions = client.run(lambda: __import__("localscore").__version__, on_error="return")
+        if wrong := [name for name, found in versions.items() if found != localscore.__version__]:
+            names = _checks.listing(wrong)
+            raise ValueError(f"install localscore {localscore.__version__} on the workers {names}")
+        yield
