@@ -1,3 +1,4 @@
+from .gain import Gain as Gain
 from .gaussian import BreakEven as BreakEven
 from .gaussian import ExactRates as ExactRates
 from .gaussian import exact_fnir as exact_fnir
@@ -5,6 +6,8 @@ from .gaussian import exact_tar as exact_tar
 from .gaussian import fnir_break_even as fnir_break_even
 from .gaussian import maximum_moments as maximum_moments
 from .gaussian import tar_break_even as tar_break_even
+from .prediction import Prediction as Prediction
+from .predictor import predict as predict
 from .stats import ScoreStats as ScoreStats
 from .theorem import Sides as Sides
 from .theorem import mu3_double_star as mu3_double_star

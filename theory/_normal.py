@@ -1,7 +1,7 @@
 """Normal-distribution helpers that the models share."""
 
 import numpy as np
-from scipy.special import betainccinv, ndtr, owens_t
+from scipy.special import betainccinv, ndtr, ndtri, owens_t, roots_hermitenorm
 
 from localscore.theory._values import Value
 
@@ -26,12 +26,22 @@ def both_below(h: Value, k: Value, rho: Value) -> Value:
     return np.maximum((ndtr(h) + ndtr(k)) / 2 - wedges - (h * k < 0) / 2, 0)
 
 
+def both_above(rate: Value, rho: Value) -> Value:
+    """The chance that two normals with correlation ``rho`` both fall in their top ``rate``."""
+    return both_below(ndtri(rate), ndtri(rate), rho)
+
+
+def allowed(target: float, negatives: float) -> float:
+    """r, the number of false accepts that a target rate allows: 0.29 of 100 is 29."""
+    return float(np.floor(target * negatives * (1 + _TINY)))
+
+
 def threshold_rates(target: float, negatives: float, nodes: int = 7) -> tuple[Value, Value]:
     """Quadrature nodes and weights for the true false rate at a threshold set on a sample.
 
     The threshold is the (r+1)-th largest of n negatives, with r = floor(target · n), so the share
     of the population above it follows Beta(r + 1, n − r).
     """
-    allowed = np.floor(target * negatives * (1 + _TINY))
-    z, weights = np.polynomial.hermite_e.hermegauss(nodes)
-    return betainccinv(allowed + 1, negatives - allowed, ndtr(z)), weights / weights.sum()
+    r = allowed(target, negatives)
+    z, weights = roots_hermitenorm(nodes)
+    return betainccinv(r + 1, negatives - r, ndtr(z)), weights / weights.sum()

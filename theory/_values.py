@@ -26,6 +26,11 @@ def checked(value: Any, name: str, rule: str, holds: Callable[[Any], Any] = np.i
     return found
 
 
+def mean(value: Any, name: str) -> Value:
+    """Any finite number."""
+    return checked(value, name, "a finite number")
+
+
 def spread(value: Any, name: str) -> Value:
     """A standard deviation."""
     return checked(value, name, "a standard deviation above 0", lambda x: x > 0)
@@ -34,6 +39,11 @@ def spread(value: Any, name: str) -> Value:
 def correlation(value: Any, name: str) -> Value:
     """A correlation coefficient."""
     return checked(value, name, "a correlation from -1 to 1", lambda x: abs(x) <= 1)
+
+
+def share(value: Any, name: str) -> Value:
+    """A fraction from 0 to 1, both included."""
+    return checked(value, name, "a fraction from 0 to 1", lambda x: (x >= 0) & (x <= 1))
 
 
 def size(value: Any, name: str) -> Value:
@@ -46,3 +56,28 @@ def rates(value: Any, name: str) -> Value:
     if np.ndim(value) == 0:
         return _checks.rate(value[()] if isinstance(value, np.ndarray) else value, name)
     return checked(value, name, "between 0 and 1 (write 1% as 0.01)", lambda x: (x > 0) & (x < 1))
+
+
+def vector(values: Any, name: str, length: int | None = None) -> tuple[float, ...]:
+    """A short list of numbers of moderate size."""
+    found = checked(values, name, "a list of numbers under 1e9", lambda x: abs(x) < 1e9)
+    if np.ndim(found) != 1 or not 2 <= len(found) <= 100 or length not in (None, len(found)):
+        raise ValueError(f"{name} must be a list of {length or '2 to 100'} numbers")
+    return tuple(found.tolist())
+
+
+def settle(instance: object, **checks: Callable[[Any, str], Any]) -> None:
+    """Replace the named fields of a frozen dataclass by their checked values."""
+    for name, check in checks.items():
+        object.__setattr__(instance, name, check(getattr(instance, name), name))
+
+
+def single(check: Callable[[Any, str], Value]) -> Callable[[Any, str], Value]:
+    """The same check, for a field that cannot be an array."""
+
+    def one(value: Any, name: str) -> Value:
+        if np.ndim(found := check(value, name)):
+            raise ValueError(f"{name} must be one number, not an array")
+        return found
+
+    return one

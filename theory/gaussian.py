@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri, roots_legendre
 
 from localscore.theory import _values
 from localscore.theory._normal import both_below, density, residual, threshold_rates
@@ -21,7 +21,7 @@ from localscore.theory.stats import ScoreStats
 
 _REACH = 9.0  # Standard deviations past which a normal holds no mass that matters.
 _NEGLIGIBLE_GAIN = 1e-3
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_NODES, _WEIGHTS = roots_legendre(8)
 _PANELS = 48
 _UNIT_NODES = ((np.arange(_PANELS)[:, None] + (_NODES + 1) / 2) / _PANELS).ravel()
 _UNIT_WEIGHTS = np.tile(_WEIGHTS, _PANELS) / (2 * _PANELS)
@@ -48,7 +48,7 @@ class BreakEven:
 
     Attributes:
         mu3: The break-even, or NaN where there is no meaningful one.
-        meaningful: Whether some positive μ3 loses 0.1 point or more, and a larger one gains as much.
+        meaningful: Whether some positive μ3 loses 0.1 point, and a larger one gains as much.
         reason: Why there is no meaningful break-even, or "" where there is one.
     """
 

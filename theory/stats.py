@@ -1,16 +1,26 @@
 """The score statistics that Theorem 1 and the predictor start from."""
 
-from dataclasses import dataclass
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from localscore.theory import _values
+from localscore import _checks
+from localscore._types import FilePath
+from localscore.theory import _storage, _values
 from localscore.theory._values import Value
+from localscore.theory.profile import KnnMoments, Profile, Units
 
-MEANS = ("mu1", "mu2", "mu3", "mu4")
-SPREADS = ("sigma1", "sigma2", "sigma3", "sigma4")
-COUNTS = ("mated", "non_mated", "subjects")
-CORRELATIONS = ("rho_mated", "rho_non_mated")
+_REQUIRED = {
+    "mu1": _values.mean, "sigma1": _values.spread, "mu2": _values.mean, "sigma2": _values.spread,
+    "mu3": _values.mean, "sigma3": _values.spread, "mu4": _values.mean, "sigma4": _values.spread,
+    "mated": _values.size, "non_mated": _values.size, "subjects": _values.size,
+}  # fmt: skip
+_OPTIONAL = {
+    "rho_mated": _values.correlation, "rho_non_mated": _values.correlation,
+    "mu_top": _values.mean, "sigma_top": _values.spread, "rank1": _values.share,
+}  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +46,11 @@ class ScoreStats:
             or None if unknown.
         rho_non_mated: Pearson correlation of a non-mated probe's top score with its k-NN score,
             or None if unknown.
+        mu_top: Mean of the non-mated probes' top scores, or None if unknown.
+        sigma_top: Their standard deviation, or None if unknown.
+        rank1: The share of mated probes whose mate is on top, or None if unknown.
+        k: The k of the k-NN scores, or None if unknown.
+        profile: The shapes of the distributions, which ``localscore.measure`` fills in.
     """
 
     mu1: Value
@@ -51,29 +66,77 @@ class ScoreStats:
     subjects: Value
     rho_mated: Value = None
     rho_non_mated: Value = None
+    mu_top: Value = None
+    sigma_top: Value = None
+    rank1: Value = None
+    k: int | None = None
+    profile: Profile | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        clean = {name: _values.checked(getattr(self, name), name, "a number") for name in MEANS}
-        clean |= {name: _values.spread(getattr(self, name), name) for name in SPREADS}
-        clean |= {name: _values.size(getattr(self, name), name) for name in COUNTS}
-        for name in CORRELATIONS:
-            if getattr(self, name) is not None:
-                clean[name] = _values.correlation(getattr(self, name), name)
-        shapes = {name: np.shape(value) for name, value in clean.items() if np.ndim(value)}
+        known = {
+            name: check for name, check in _OPTIONAL.items() if getattr(self, name) is not None
+        }
+        _values.settle(self, **_REQUIRED, **known)
+        shapes = {name: np.shape(value) for name, value in self.numbers().items() if np.ndim(value)}
         try:
             np.broadcast_shapes(*shapes.values())
         except ValueError:
             raise ValueError(f"the shapes of these statistics do not broadcast: {shapes}") from None
-        for name, value in clean.items():
-            object.__setattr__(self, name, value)
+        if ("mu_top" in known) != ("sigma_top" in known):
+            raise ValueError("give both mu_top and sigma_top, or neither")
+        if self.k is not None or self.profile:
+            _values.settle(self, k=_checks.count)
+        if self.profile and self.k:
+            self.profile.require(self.k)
+            if missing := [name for name in _OPTIONAL if name not in known]:
+                raise ValueError(f"statistics with a profile also need {', '.join(missing)}")
 
     @property
     def impostor_scores(self) -> Value:
         """N3, the number of probe-subject scores other than the mates'."""
         return self.mated * (self.subjects - 1.0) + self.non_mated * self.subjects
 
+    @property
+    def measured_k(self) -> list[int]:
+        """The values of k that ``for_k`` accepts, in order."""
+        others = self.profile.other_k if self.profile else {}
+        return sorted({self.k, *others}) if self.k else []
+
     def numbers(self) -> dict[str, Value]:
-        """The moments, the counts and any known correlations, by name."""
-        moments = [name for pair in zip(MEANS, SPREADS, strict=True) for name in pair]
-        values = {name: getattr(self, name) for name in (*moments, *COUNTS, *CORRELATIONS)}
+        """The moments, counts and other known numbers by name, without k and the profile."""
+        values = {name: getattr(self, name) for name in _REQUIRED | _OPTIONAL}
         return {name: value for name, value in values.items() if value is not None}
+
+    def for_k(self, k: int) -> "ScoreStats":
+        """The same statistics at another of the values of k that were measured."""
+        if _checks.count(k, "k") == self.k:
+            return self
+        if not (self.profile and self.k and k in self.profile.other_k):
+            have = _checks.listing(self.measured_k, 10) or "unknown"
+            raise ValueError(f"these statistics are for k = {have}; measure again with k = {k}")
+        own = KnnMoments(**{f.name: getattr(self, f.name) for f in dataclasses.fields(KnnMoments)})
+        others = self.profile.other_k | {self.k: own}
+        moments = dataclasses.asdict(others.pop(k))
+        profile = dataclasses.replace(self.profile, other_k=others)
+        return dataclasses.replace(self, k=k, profile=profile, **moments)
+
+    def genuine_units(self) -> Units:
+        """The moments of a genuine score and its probe's k-NN score."""
+        return Units(self.mu1, self.sigma1, self.mu3, self.sigma3, self.rho_mated)
+
+    def top_impostor_units(self) -> Units:
+        """The moments of a non-mated probe's top score and its k-NN score."""
+        return Units(self.mu_top, self.sigma_top, self.mu4, self.sigma4, self.rho_non_mated)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``save`` writes, as plain values."""
+        return _storage.encode(self)
+
+    def save(self, path: FilePath) -> None:
+        """Write the statistics atomically, as a small JSON file with no per-probe data."""
+        _storage.write(self.to_dict(), path)
+
+    @classmethod
+    def load(cls, path: FilePath) -> "ScoreStats":
+        """Read a file from ``save``, or a JSON object of the fields written by hand."""
+        return _storage.read(cls, path)

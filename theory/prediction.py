@@ -1,0 +1,202 @@
+"""A prediction, and its forms as words, tables, JSON and HTML."""
+
+import dataclasses
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from localscore.theory.gain import Gain
+from localscore.theory.theorem import Sides
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Table = list[dict[str, str]]
+
+_MODELS = {
+    "profile": "the measured score profile; 95% intervals for a test on other subjects",
+    "gaussian": "Gaussian scores with the given correlations; ranges that allow for real tails",
+    "moments": "Gaussian scores at a correlation of 0.85; ranges span other values and real tails",
+}
+
+
+class Gains(NamedTuple):
+    """The gains in both metrics for one setting."""
+
+    fnir: Gain
+    tar: Gain
+
+
+@dataclass(frozen=True)
+class Theorem1:
+    """What the paper's theorem says of the same statistics. It plays no part in the prediction.
+
+    Attributes:
+        open_set: Both sides of Eq. 7.
+        verification: Both sides of Eq. 8.
+        mu3: The mean k-NN score of mated probes.
+        mu3_star: The μ3 above which Eq. 7 holds.
+        mu3_double_star: The μ3 above which Eq. 8 holds.
+    """
+
+    open_set: Sides
+    verification: Sides
+    mu3: float
+    mu3_star: float
+    mu3_double_star: float
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    """What LocalScore is expected to do to FNIR and TAR. Printing it gives the answer in words.
+
+    Attributes:
+        fnir_gain: The fall in rank-1 FNIR at ``fpir``.
+        tar_gain: The rise in TAR at ``far``.
+        fpir: The target false positive identification rate.
+        far: The target false accept rate.
+        k: The k of those gains, or None if the statistics don't say.
+        subjects: The number of enrolled subjects that FNIR is predicted for.
+        model: "profile" for measured statistics; "gaussian" for moments with both correlations;
+            "moments" if a correlation is unknown.
+        theorem: Theorem 1 on the same statistics.
+        by_k: The gains at every k that was measured.
+        by_correlation: Where a correlation is unknown, the gains at each plausible value of it.
+        recommended_k: The k with the best FNIR gain, or None without a profile. A smaller k wins
+            if it is within a quarter of a point.
+        missing: The statistics that would narrow the answer, by field name.
+        notes: What was extrapolated or assumed.
+    """
+
+    fnir_gain: Gain
+    tar_gain: Gain
+    fpir: float
+    far: float
+    k: int | None
+    subjects: float
+    model: str
+    theorem: Theorem1
+    by_k: dict[int, Gains]
+    by_correlation: dict[float, Gains]
+    recommended_k: int | None
+    missing: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def metric_names(self) -> tuple[str, str]:
+        """The two metrics with their targets, such as "FNIR@1%FPIR"."""
+        return f"FNIR@{100 * self.fpir:g}%FPIR", f"TAR@{100 * self.far:g}%FAR"
+
+    @property
+    def verdict(self) -> str:
+        """The answer in plain words: helps, hurts or can't tell; how much; and which k."""
+        sentences = [
+            f"{name}: {gain.verdict}. The predicted gain{f' at k = {self.k}' if self.k else ''} "
+            f"is {gain} points."
+            for name, gain in zip(self.metric_names, (self.fnir_gain, self.tar_gain), strict=True)
+        ]
+        if self.recommended_k:
+            best = self.by_k[self.recommended_k].fnir
+            advice = "Recommended k" if best.value > 0 else "No k is expected to lower FNIR. Best k"
+            sentences.append(f"{advice}: {self.recommended_k}, with an FNIR gain of {best} points.")
+        if self.missing:
+            sentences.append(
+                f"To settle it, add {', '.join(self.missing)}; or best, measure a pilot with "
+                "localscore.measure, which also records the shape of the tails."
+            )
+        return "\n".join(sentences)
+
+    @property
+    def basis(self) -> dict[str, str]:
+        """What the prediction rests on, by name."""
+        notes = {"Notes": " ".join(self.notes)} if self.notes else {}
+        return {"Model": _MODELS[self.model], "Enrolled subjects": f"{self.subjects:,.0f}"} | notes
+
+    def tables(self) -> dict[str, Table]:
+        """The figures as rows of text under their headings. Rates are in per cent."""
+        main = [
+            {
+                "metric": name,
+                "baseline": f"{gain.baseline:.1%}",
+                "LocalScore": f"{gain.localscore:.1%}",
+                "gain in points": str(gain),
+                "verdict": gain.verdict,
+            }
+            for name, gain in zip(self.metric_names, (self.fnir_gain, self.tar_gain), strict=True)
+        ]
+        tables = {"Prediction": main}
+        settings: dict[str, dict[Any, Gains]] = {"k": self.by_k, "correlation": self.by_correlation}
+        for setting, gains in settings.items():
+            if len(gains) > 1:
+                tables[f"Gain in points by {setting}"] = [
+                    {setting: f"{value:g}"}
+                    | dict(zip(self.metric_names, map(str, both), strict=True))
+                    for value, both in gains.items()
+                ]
+        return tables | {"Theorem 1, which assumes independent scores": self._theorem_rows()}
+
+    def _theorem_rows(self) -> Table:
+        theorem = self.theorem
+        return [
+            {
+                "condition": condition,
+                "lhs": f"{sides.lhs:.3f}",
+                "rhs": f"{sides.rhs:.3f}",
+                "mu3": f"{theorem.mu3:.4g}",
+                "must exceed": star,
+                "lhs < rhs": "holds" if sides.gap > 0 else "fails",
+            }
+            for condition, sides, star in [
+                ("Eq. 7 (FNIR)", theorem.open_set, f"mu3* = {theorem.mu3_star:.4g}"),
+                ("Eq. 8 (TAR)", theorem.verification, f"mu3** = {theorem.mu3_double_star:.4g}"),
+            ]
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field and the verdicts as plain values, with rates as fractions."""
+        return dict(_plain(self), verdict=self.verdict)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw both gains with their intervals against k, or against an unknown correlation."""
+        from localscore.figures.prediction import plot_prediction
+
+        return plot_prediction(self, ax=ax)
+
+    def __repr__(self) -> str:
+        tables = [f"{heading}\n{_text_table(rows)}" for heading, rows in self.tables().items()]
+        basis = "\n".join(f"{name}: {text}" for name, text in self.basis.items())
+        return "\n\n".join([self.verdict, *tables, basis])
+
+    def _repr_html_(self) -> str:
+        verdict = "<br>".join(map(escape, self.verdict.splitlines()))
+        tables = [
+            f"<h4>{heading}</h4>{_html_table(rows)}" for heading, rows in self.tables().items()
+        ]
+        basis = "<br>".join(escape(f"{name}: {text}") for name, text in self.basis.items())
+        return f"<p><strong>{verdict}</strong></p>{''.join(tables)}<p>{basis}</p>"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Gain):
+        return dataclasses.asdict(value) | {"verdict": value.verdict}
+    if isinstance(value, Sides | Gains):
+        value = value._asdict()
+    elif dataclasses.is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {str(name): _plain(item) for name, item in value.items()}
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _text_table(rows: Table) -> str:
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(("  " + "   ".join(map(str.ljust, line, widths))).rstrip() for line in lines)
+
+
+def _html_table(rows: Table) -> str:
+    def line(tag: str, cells: Any) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    body = "".join(line("td", row.values()) for row in rows)
+    return f"<table><thead>{line('th', rows[0])}</thead><tbody>{body}</tbody></table>"
