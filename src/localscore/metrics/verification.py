@@ -33,7 +33,7 @@ def _upper_tail(scores: Floats, rate: float) -> Floats:
     parts = spans(len(scores), max(4 * _CHUNK, len(scores) // thread_count() + 1))
     tail = np.concatenate(in_threads(keep, parts))
     deepest = int(rate * len(scores)) + 1
-    enough = np.count_nonzero(tail > level) > deepest and tail.min() == level
+    enough = np.count_nonzero(tail > level) > deepest
     return tail if enough and tail.max() < np.inf else without_nan(scores, "impostor")
 
 

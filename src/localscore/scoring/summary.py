@@ -108,8 +108,7 @@ class Summary:
         negatives[..., len(rows) :] = tail.scores
         counts = None
         if tail.counts is not None or known.at_top.max() > 1:
-            in_tail = np.ones(len(tail.scores), np.int64) if tail.counts is None else tail.counts
-            counts = np.concatenate([known.at_top[rows], in_tail])
+            counts = np.concatenate([known.at_top[rows], tail.multiplicities()])
         return operating_point(
             self.genuine(boost), negatives, rates, rule, total=known.count, counts=counts
         )

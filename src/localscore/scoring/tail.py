@@ -22,6 +22,10 @@ class Tail:
     counts: Ints | None
     pairs: Ints
 
+    def multiplicities(self) -> Ints:
+        """(n,) the counts, written out."""
+        return np.ones(len(self.scores), np.int64) if self.counts is None else self.counts
+
 
 @kernel
 def _count_above(block: Floats, second: Floats, floor: float) -> int:

@@ -1,0 +1,5 @@
+"""The open-set protocol: splits, evaluation, and the statistics that prediction needs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,263 @@
+"""``evaluate``: every pooling, method and k, under the paper's open-set protocol."""
+
+import time
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from localscore import _checks
+from localscore._machine import require_memory
+from localscore._types import Seed
+from localscore.metrics import RULES
+from localscore.metrics.identification import require_non_mated
+from localscore.protocol import weighting
+from localscore.protocol.bootstrap import tail_depth
+from localscore.protocol.experiment import Experiment, by_modality
+from localscore.protocol.outcomes import Outcome, Setting, Targets, measure_system
+from localscore.protocol.report import Report
+from localscore.protocol.systems import Arm, Plan, System, fused_systems, systems
+from localscore.scoring.methods import METHODS, WITHOUT_K
+from localscore.scoring.pooling import checked_pooling
+
+if TYPE_CHECKING:
+    from localscore.recognizability import Weighting
+
+
+def evaluate(
+    gallery: Any,
+    probes: Any,
+    probe_labels: Any,
+    *,
+    pooling: Any = None,
+    method: Any = ("baseline", "localscore", "fitted"),
+    k: Any = 1,
+    fpir: Any = (0.01, 0.05),
+    far: Any = (1e-3, 1e-2),
+    rank: int = 1,
+    rule: str = "strict",
+    splits: Any = None,
+    non_mated: float = 0.2,
+    split_tar: bool = False,
+    eer: bool = False,
+    probe_cameras: Any = None,
+    allow_overlap: bool = False,
+    fusion_weights: Mapping[str, float] | None = None,
+    recognizability: "Weighting | None" = None,
+    probe_templates: Any = None,
+    rng: Seed = 0,
+    progress: bool = False,
+) -> Report:
+    """Measure open-set search, verification and rank accuracy.
+
+    In each split, some subjects leave the gallery with all their samples, and every probe stays.
+    Everything in a split, from k-NN scores to fitted weights, comes from what remains. TAR and
+    rank accuracy use the whole gallery once.
+
+    Args:
+        gallery: A ``Gallery`` or ``ScoreGallery``, or a dict of them, one for each modality.
+        probes: The probes' embeddings or score matrix, or a dict of them for the same probes.
+        probe_labels: (probes,) their subjects. A label not in the gallery is non-mated.
+        pooling: One or several, as in ``Gallery.score``; ``center`` by default.
+        method: One or several, as in ``Gallery.score``.
+        k: One or several. Poolings, methods and ks are crossed.
+        fpir: The targets for FNIR, or None for no open-set search.
+        far: The targets for TAR, or None.
+        rank: The worst rank at which a mate counts as found.
+        rule: The threshold rule: ``strict``, ``inclusive`` or ``nearest``.
+        splits: A count, or one list of leaving labels for each split. By default 50, or none if
+            some probes are non-mated already.
+        non_mated: The share of the probes' subjects that leaves in a split, rounded down.
+        split_tar: Also measure TAR in each split, for Tab. 7. Each split is then scored afresh.
+        eer: Also measure the equal error rate, which takes a pass for each setting.
+        probe_cameras: (probes,) camera ids. A probe ignores its own subject's samples from its own
+            camera, and is dropped if that leaves none, or if its label is −1.
+        allow_overlap: Accept probes that are also gallery samples.
+        fusion_weights: Each modality's weight in the sum of z-normalised scores; equal by default.
+        recognizability: Filters and weights the gallery's samples, and probe templates.
+        probe_templates: (probes,) ids. Probes that share one are aggregated into one probe.
+        rng: Seeds the splits and the bootstrap.
+        progress: Show a progress bar on standard error.
+    """
+    started, notes = time.perf_counter(), []
+    targets = Targets(
+        _rates(fpir, "fpir"), _rates(far, "far"), _checks.count(rank, "rank"),
+        _checks.choice(rule, "rule", RULES),
+    )  # fmt: skip
+    methods = [
+        _checks.choice(name, "method", METHODS) for name in _checks.several(method, "method")
+    ]
+    if recognizability is not None:
+        gallery, notes = weighting.weighted_gallery(gallery, recognizability)
+    if probe_templates is not None:
+        probes, probe_labels, probe_cameras, said = weighting.probe_templates_of(
+            probes, probe_labels, probe_cameras, probe_templates, recognizability
+        )
+        notes += said
+    experiment = Experiment(
+        gallery, probes, probe_labels, probe_cameras=probe_cameras, non_mated=non_mated,
+        splits=splits if targets.fpir or split_tar else 0, allow_overlap=allow_overlap, rng=rng,
+    )  # fmt: skip
+    ks = [_checks.count(one, "k") for one in _checks.several(k, "k")]
+    experiment.checked_k(max(ks))
+    plan = _plan(experiment, ["baseline", *methods], ks, targets, split_tar)
+    poolings = [
+        {name: checked_pooling(one, some.gallery) for name, some in experiment.modalities.items()}
+        for one in _checks.several(pooling, "pooling")
+    ]
+    weights = _fusion_weights(fusion_weights, list(experiment.modalities))
+    outcomes = _run(_systems(plan, poolings, weights), plan, targets, ks, progress)
+
+    groups = dict.fromkeys(setting[:2] for setting in outcomes)
+    settings = [Setting(*group, name, one) for group, name, one in product(groups, methods, ks)]
+    galleries = [one for one, _ in by_modality(gallery, probes).values()]
+    protocol = _protocol(experiment, galleries, targets, weights, rng)
+    protocol["seconds"] = time.perf_counter() - started
+    notes += _notes(protocol, outcomes, targets)
+    return Report(experiment, settings, outcomes, targets, protocol, notes, eer)
+
+
+def _rates(values: Any, name: str) -> list[float]:
+    return (
+        [] if values is None else [_checks.rate(one, name) for one in _checks.several(values, name)]
+    )
+
+
+def _plan(
+    experiment: Experiment, methods: list[str], ks: list[int], targets: Targets, split_tar: bool
+) -> Plan:
+    comparison = experiment.comparison
+    if targets.fpir and not experiment.splits:
+        require_non_mated(comparison.mates)
+    if split_tar and not (targets.far and experiment.splits):
+        raise ValueError("split_tar needs splits, and at least one far")
+    arms = list(dict.fromkeys(_arm(name, k) for name, k in product(methods, ks)))
+    size = 8 * len(comparison) * (6 * len(arms) + 9 * max(ks))
+    require_memory(
+        size, f"{len(arms):,} settings with k up to {max(ks):,}", "ask for fewer or smaller k"
+    )
+    pairs = len(comparison) * len(comparison.gallery.subjects)
+    far = tail_depth(max(targets.far), pairs) if targets.far else 0.0
+    return Plan(
+        experiment, arms, min(targets.rank, len(comparison.gallery.subjects)), far, split_tar
+    )
+
+
+def _arm(method: str, k: int) -> Arm:
+    return Arm(method, 1 if method in WITHOUT_K else k)
+
+
+def _fusion_weights(given: Mapping[str, float] | None, names: list[str]) -> dict[str, float]:
+    if given is None:
+        return dict.fromkeys(names, 1 / len(names)) if len(names) > 1 else {}
+    if len(names) < 2 or not isinstance(given, Mapping) or set(given) != set(names):
+        raise ValueError("fusion_weights needs several modalities, and one weight for each by name")
+    weights = {name: _checks.number(given[name], f"the weight of {name}") for name in names}
+    if min(weights.values()) < 0 or not (total := sum(weights.values())):
+        raise ValueError("fusion weights cannot be negative, or all 0")
+    return {name: weight / total for name, weight in weights.items()}
+
+
+def _systems(
+    plan: Plan, poolings: list[dict[str, Any]], weights: dict[str, float]
+) -> Iterator[System]:
+    for of_modality in poolings:
+        for modality, pooling in of_modality.items():
+            yield from systems(plan, modality, pooling)
+        if weights:
+            yield from fused_systems(plan, of_modality, weights)
+
+
+def _run(
+    all_systems: Iterator[System], plan: Plan, targets: Targets, ks: list[int], progress: bool
+) -> dict[Setting, Outcome]:
+    outcomes = {}
+    with tqdm(desc="Scoring", unit=" galleries", disable=not progress, leave=False, delay=1) as bar:
+        for system in all_systems:
+            for arm, outcome in zip(
+                system.arms, measure_system(system, plan, targets, bar.update), strict=True
+            ):
+                for k in ks:
+                    if _arm(arm.method, k) == arm:
+                        outcomes[Setting(system.modality, str(system.pooling), arm.method, k)] = (
+                            outcome
+                        )
+    return outcomes
+
+
+def _protocol(
+    experiment: Experiment,
+    galleries: list[Any],
+    targets: Targets,
+    weights: dict[str, float],
+    rng: Seed,
+) -> dict[str, Any]:
+    comparison, splits = experiment.comparison, experiment.splits
+    samples = sum(map(len, galleries))
+    return {
+        "subjects": len(comparison.gallery.subjects),
+        "gallery_samples": samples,
+        "gallery_kept": samples / sum(getattr(one, "original_size", len(one)) for one in galleries),
+        "clusters": getattr(galleries[0], "clusters", None),
+        "similarity": "+".join(
+            dict.fromkeys(getattr(one, "similarity", "scores") for one in galleries)
+        ),
+        "probes": len(comparison),
+        "non_mated_probes": int(np.count_nonzero(comparison.mates < 0)),
+        "splits": len(splits),
+        "subjects_leaving": float(np.mean([(~present).sum() for present in splits] or 0)),
+        "rank": targets.rank,
+        "rule": targets.rule,
+        "cameras": comparison.cameras is not None,
+        "junk_gallery_samples": sum(one.junk for one in galleries),
+        **experiment.dropped,
+        "fusion_weights": weights or None,
+        "seed": int(rng) if isinstance(rng, int | np.integer) else None,
+    }
+
+
+def _notes(
+    protocol: dict[str, Any], outcomes: dict[Setting, Outcome], targets: Targets
+) -> list[str]:
+    notes = [
+        f"{protocol[name]:,} {text}."
+        for name, text in (
+            ("junk_gallery_samples", "gallery samples labelled -1 were dropped as junk"),
+            ("junk_probes", "probes labelled -1 were dropped as junk"),
+            (
+                "same_camera_probes",
+                "probes were dropped, having their subject only on their own camera",
+            ),
+        )
+        if protocol[name]
+    ]
+    first = next(iter(outcomes.values()))
+    for name, rates, wanted in (
+        ("FPIR", first.fnir, targets.fpir),
+        ("FAR", first.tar, targets.far),
+    ):
+        for column, target in enumerate(wanted):
+            if rates is not None and not rates.resolved[:, column].all():
+                notes.append(
+                    f"There are too few negatives to resolve {name} {100 * target:g}%: it takes "
+                    f"{np.ceil(1 / target):,.0f}."
+                )
+    for setting, outcome in outcomes.items():
+        where = " ".join(filter(None, (setting.modality, setting.pooling))) + f", k = {setting.k}"
+        if setting.method == "localscore":
+            nearest = outcome.system.whole.summary.nearest
+            if negative := np.count_nonzero(nearest[:, setting.k - 1 : setting.k] < 0):
+                notes.append(
+                    f"{negative:,} probes had a negative k-NN score, counted as 0 ({where})."
+                )
+        if (fit := outcome.fit()) is not None:
+            in_splits = [outcome.fit(split) for split in range(protocol["splits"])]
+            reasons = [one.fallback for one in (fit, *in_splits) if one and one.fallback]
+            if reasons:
+                notes.append(
+                    f"fitted fell back to the baseline on {len(reasons)} of {len(in_splits) + 1} "
+                    f"galleries ({where}): {reasons[0]}."
+                )
+    return notes

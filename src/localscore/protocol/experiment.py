@@ -1,0 +1,154 @@
+"""Checked probes, galleries and splits: the input of ``evaluate`` and ``measure``."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from localscore import _checks
+from localscore._types import Array, Bools, Floats, Ints, Seed
+from localscore.metrics.identification import require_mated
+from localscore.protocol.leaks import refuse_leaks
+from localscore.protocol.splits import draw_splits
+from localscore.scoring import Comparison, Summary
+from localscore.scoring.enrolled import is_junk
+from localscore.scoring.gallery import BaseGallery
+from localscore.scoring.pooling import Pooling, depends_on_others
+from localscore.scoring.shortlist import Shortlist
+from localscore.scoring.summary import summarise
+
+FUSED = "fused"
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """The summary against the whole gallery, and a way to get that of each split, by number."""
+
+    whole: Summary
+    of_split: Callable[[int], Summary]
+
+
+def by_modality(gallery: Any, probes: Any) -> dict[str, tuple[BaseGallery[Any], Any]]:
+    """Each modality's gallery and probes. A lone modality has the name ""."""
+    if not isinstance(gallery, Mapping):
+        pairs = {"": (gallery, probes)}
+    elif not gallery or not isinstance(probes, Mapping) or probes.keys() != gallery.keys():
+        raise ValueError("with several modalities, give galleries and probes under the same names")
+    elif FUSED in gallery:
+        raise ValueError(f"a modality cannot be called '{FUSED}', which names their fusion")
+    else:
+        pairs = {str(name): (gallery[name], probes[name]) for name in gallery}
+    for one, _ in pairs.values():
+        if not isinstance(one, BaseGallery):
+            raise ValueError(
+                f"gallery must be a Gallery or ScoreGallery, not {type(one).__name__}; build one "
+                "with ls.Gallery(embeddings, labels)"
+            )
+    return pairs
+
+
+class Experiment:
+    """Probes with known subjects, against a gallery and its splits. Arguments are ``evaluate``'s.
+
+    Attributes:
+        modalities: Each modality's comparison, over the probes that were kept.
+        comparison: The first of them, usually the only one.
+        splits: For each split, which subjects stay. Empty if the probes are used as given.
+        people: The probes' distinct labels, enrolled or not.
+        person: (probes,) each probe's position in ``people``.
+        dropped: How many probes were left out: ``junk_probes`` and ``same_camera_probes``.
+        seed: Drawn after the splits, for later resampling.
+    """
+
+    def __init__(
+        self,
+        gallery: Any,
+        probes: Any,
+        probe_labels: Any,
+        *,
+        probe_cameras: Any = None,
+        splits: Any = None,
+        non_mated: float = 0.2,
+        allow_overlap: bool = False,
+        rng: Seed = 0,
+    ) -> None:
+        non_mated = _checks.rate(non_mated, "non_mated")
+        labels = _checks.labels(probe_labels, "probe_labels")
+        given = {
+            name: one.compare(values, labels, probe_cameras)
+            for name, (one, values) in by_modality(gallery, probes).items()
+        }
+        first = next(iter(given.values())).gallery
+        for name, comparison in given.items():
+            if not np.array_equal(comparison.gallery.subjects, first.subjects):
+                raise ValueError(f"all modalities must enrol the same subjects, but {name} differs")
+        if first.cameras is not None and probe_cameras is None:
+            raise ValueError("the gallery has cameras, so give probe_cameras too")
+        junk = is_junk(labels) & (probe_cameras is not None)
+        stranded = np.any([comparison.stranded() for comparison in given.values()], axis=0)
+        self.dropped = {"junk_probes": int(junk.sum()), "same_camera_probes": int(stranded.sum())}
+        rows = np.flatnonzero(~junk & ~stranded)
+        self.modalities = {name: comparison[rows] for name, comparison in given.items()}
+        self.comparison = next(iter(self.modalities.values()))
+        if stranded.any() and not (self.comparison.mates >= 0).any():
+            raise ValueError("no mated probe is left: each has its subject only on its own camera")
+        require_mated(np.append(self.comparison.mates, -1))
+        for comparison in () if allow_overlap else self.modalities.values():
+            refuse_leaks(comparison, rows)
+        self.people: Array
+        self.person: Ints
+        self.people, self.person = np.unique(labels[rows], return_inverse=True)
+        generator = np.random.default_rng(rng)
+        self.splits: list[Bools] = draw_splits(
+            first.subjects, self.comparison.mates, splits, non_mated, generator
+        )
+        self.seed = int(generator.integers(2**63))
+
+    def checked_k(self, k: Any) -> int:
+        """A k that every probe has that many samples for, in every split."""
+        for comparison in self.modalities.values():
+            k = comparison.checked_k(k)
+            sizes = np.diff(comparison.gallery.starts)
+            fewest = min((int(sizes[present].sum()) for present in self.splits), default=np.inf)
+            if k > (left := fewest - int(comparison.hidden().max())):
+                raise ValueError(f"k is {k}, but a split leaves only {left:,} samples to search")
+        return int(k)
+
+    def summaries(
+        self,
+        pooling: Pooling,
+        *,
+        k: int = 1,
+        far: float = 0.0,
+        depth: int = 2,
+        modality: str | None = None,
+        blocks: Callable[[Comparison], Iterable[Floats]] | None = None,
+        afresh: bool = False,
+    ) -> Summaries:
+        """Reduce each probe against the whole gallery and each split.
+
+        Args:
+            pooling: As ``checked_pooling`` gives it.
+            k: The largest k needed, or 0.
+            far: The highest FAR needed.
+            depth: Leading subjects kept. In a split, ranks below this number are exact.
+            modality: Which one, if not the first.
+            blocks: Gives other subject scores than the pooling's own.
+            afresh: Score each split from scratch, which also gives its impostor scores. A pooling
+                that depends on the other subjects always is.
+        """
+        comparison = self.comparison if modality is None else self.modalities[modality]
+        scores = blocks or (lambda some: some.blocks(pooling))
+        if self.splits and not afresh and not depends_on_others(pooling):
+            absent = max(1 - float(present.mean()) for present in self.splits)
+            shortlist = Shortlist(comparison, scores, k=k, depth=depth, absent=absent, far=far)
+            return Summaries(shortlist.whole, lambda split: shortlist.only(self.splits[split]))
+
+        def reduced(some: Comparison, far: float) -> Summary:
+            return summarise(scores(some), some.nearest(k), some.mates, far=far, depth=depth)
+
+        return Summaries(
+            reduced(comparison, far),
+            lambda split: reduced(comparison.only(self.splits[split]), far if afresh else 0.0),
+        )
