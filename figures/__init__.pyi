@@ -18,3 +18,4 @@ from .style import save as save
 from .style import theme as theme
 from .sweeps import plot_sweep as plot_sweep
 from .sweeps import sweep_figure as sweep_figure
+from .evaluation import plot_evaluation as plot_evaluation

@@ -35,12 +35,12 @@ def styles(names: Iterable[str]) -> Iterator[dict[str, Any]]:
         yield {"label": style.literal(name), "color": colour, "linestyle": dash}
 
 
-def legend(ax: Axes, **options: Any) -> None:
-    """A legend if there is more than one thing to tell apart, beside the axes if it is long."""
+def legend(ax: Axes, least: int = 2, **options: Any) -> None:
+    """A legend if it has ``least`` entries, beside the axes if it is long."""
     entries = len(ax.get_legend_handles_labels()[1])
     if entries > 7:
         options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
-    if entries > 1:
+    if entries >= least:
         ax.legend(frameon=False, **options)
 
 
@@ -114,9 +114,7 @@ def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Rank", ylabel="Identification rate (%)")
-    if len(merged) == 1 < len(curves):
-        ax.legend(frameon=False, loc="lower right")
-    legend(ax, loc="lower right")
+    legend(ax, least=1 if len(curves) > 1 else 2, loc="lower right")
     return ax
 
 

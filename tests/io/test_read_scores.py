@@ -25,6 +25,8 @@ FOUR = "a a p1 0.9\nb a p1 nan\na c p2 0.25\nb c p2 0.5\n"
         FOUR,
         "# claimed real probe score\n" + FOUR.replace(" ", " \t ") + "\n# end\n",
         FOUR.replace(".", ","),
+        FOUR.replace("p2", "p1"),
+        FOUR.replace("\n", " \n", 1),
         "a m1 a p1 0.9\nb m2 a p1 NaN\na m1 c p2 0.25\nb m2 c p2 0.5\n",
         "probe_key,probe_subject_id,bio_ref_subject_id,score,age\n"
         "p1,a,a,0.9,3\np1,a,b,,3\np2,c,a,0.25,4\np2,c,b,0.5,4\n",

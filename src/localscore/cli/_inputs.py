@@ -1,4 +1,4 @@
-"""Options that several commands share, and their parsing."""
+"""Options that several commands share, and their parsing. ``_sources`` loads the files named."""
 
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +41,21 @@ LabelColumn = Annotated[
 Similarity = Annotated[
     str | None, typer.Option("--similarity", help="cosine or euclidean.  [default: cosine]")
 ]
+Templates = Annotated[
+    Path | None,
+    typer.Option("--templates", help="One labelled vector per subject, for --pooling template."),
+]
+Weights = Annotated[
+    str | None,
+    typer.Option("--weights", help="The gallery's column or array that weights its samples."),
+]
+Cameras = Annotated[
+    bool,
+    typer.Option(
+        "--cameras/--no-cameras",
+        help="Use camera ids where the files have them. The label -1 is then junk.",
+    ),
+]
 Distance = Annotated[
     bool | None,
     typer.Option(
@@ -71,8 +86,28 @@ Rule = Annotated[
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random choice.")]
 
+METHODS_HELP = "baseline, localscore, fitted, one-to-one, naive, constant, double or knn-mean."
+POOLINGS_HELP = "center, mean, max, min, evm, rerank or template."
+
 _DEFAULT_RATES = {"far": [1e-3, 1e-2], "fpir": [0.01, 0.05]}
 _MOST_VALUES = 10_000
+
+
+def _given(options: dict[str, object]) -> list[str]:
+    named = (name for name, value in options.items() if value is not None and value is not False)
+    return ["DATA" if name == "data" else f"--{name.replace('_', '-')}" for name in named]
+
+
+def needs(present: object, what: str, **options: object) -> None:
+    """Refuse options that would have no effect because ``what`` is not ``present``."""
+    if not present and (given := _given(options)):
+        raise ValueError(f"{given[0]} needs {what}")
+
+
+def at_most_one(**options: object) -> None:
+    """Refuse options that exclude each other."""
+    if len(given := _given(options)) > 1:
+        raise ValueError(f"{given[0]} and {given[1]} cannot be used together")
 
 
 def words(values: list[str] | None) -> list[str]:
@@ -121,7 +156,7 @@ def direction(lead: float, flag: bool | None, named_distance: bool) -> bool:
     wrong = lead if distance else 1 - lead
     if wrong > 0.5:
         side = "higher" if distance else "lower"
-        finding = f"the scores look reversed: genuine ones are {side} than impostors' {wrong:.0%} of the time"
+        finding = f"the scores look reversed: the genuine one is {side} in {wrong:.0%} of pairs"
         if flag is None:
             raise ValueError(
                 f"{finding}. Pass --distance if lower is more alike, or --no-distance if higher is"

@@ -4,6 +4,7 @@ from .containers import ScoreMatrix as ScoreMatrix
 from .embeddings import read_dataset as read_dataset
 from .embeddings import read_embeddings as read_embeddings
 from .labels import comparable as comparable
+from .labels import like as like
 from .labels import read_labels as read_labels
 from .labels import read_splits as read_splits
 from .matrices import read_matrix as read_matrix

@@ -16,7 +16,6 @@ Column = Any  # A pyarrow array or chunked array.
 Place = Callable[[int], str]
 
 LONGEST_LABEL = 1000
-FORMULA = re.compile(r"[=+\-@\t\r]")
 
 _DECIMAL = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
@@ -73,7 +72,7 @@ def typed_numbers(column: Column, place: Place, missing: bool) -> Floats:
 def cleaned(cell: str) -> str:
     """A cell stripped, with accents composed, and without ``write_table``'s formula guard."""
     text = unicodedata.normalize("NFC", cell.strip())
-    return text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text
+    return text[1:] if re.match(r"'[=+\-@\t\r]", text) else text
 
 
 def distinct(column: Column) -> tuple[list[str], Ints]:

@@ -1,24 +1,23 @@
 """A table from a text or Parquet file, whose errors name the line and the column."""
 
+import functools
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from localscore._machine import in_threads, require_memory
+from localscore._machine import in_threads, require_memory, spans
 from localscore._types import Array, FilePath, Floats, Ints
-from localscore.io import _cells, _layout
+from localscore.io import _cells, _layout, _text
 from localscore.io._arrays import suffix
 from localscore.io._cells import Column
-from localscore.io._layout import SPACES, Layout
 
+_ROWS = 1 << 17
 _PARQUET = (".parquet", ".pq")
 _NEVER_READ = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "is a workbook; save the sheet as 'CSV UTF-8'"),
@@ -92,13 +91,15 @@ class Table:
         single = all(column.type in (pa.float16(), pa.float32()) for column in columns)
         values = np.empty((len(columns), len(self)), np.float32 if single else np.float64)
 
-        def fill(index: int) -> bool:
-            found = None if columns[index].null_count else _cells.plain_numbers(columns[index])
+        def fill(part: tuple[int, slice]) -> bool:
+            cells = columns[part[0]][part[1]]
+            found = None if cells.null_count else _cells.plain_numbers(cells)
             if found is not None:
-                values[index] = found
+                values[part] = found
             return found is not None
 
-        if not all(in_threads(fill, range(len(columns)))):
+        parts = list(itertools.product(range(len(columns)), spans(len(self), _ROWS)))
+        if not all(in_threads(fill, parts) if values.size > _ROWS else map(fill, parts)):
             # One look at all the cells settles what a comma means.
             texts = [pc.cast(column, pa.string()).fill_null("") for column in columns]
             cells = pa.chunked_array([chunk for text in texts for chunk in text.chunks])
@@ -186,106 +187,7 @@ def _plain_type(column: Column) -> Column:
     return pc.cast(column, pa.string()) if pa.types.is_large_string(column.type) else column
 
 
-def _data_rows(data: bytes, layout: Layout) -> Iterator[_layout.Record]:
-    """The rows that ``_read_text`` keeps, one at a time. Only errors need this slow walk."""
-    for line, cells in _layout.records(_layout.lines(data), layout.separator):
-        if line > layout.skip and not _layout.is_comment(cells, layout.width):
-            yield line, cells
-
-
-def _explain(path: FilePath, data: bytes, layout: Layout, reason: object) -> NoReturn:
-    for line, cells in _data_rows(data, layout):
-        if len(cells) != layout.width:
-            raise ValueError(
-                f"{path}, line {line} has {len(cells)} cells where other rows have {layout.width} "
-                f"(it starts {' '.join(cells)[:40]!r}); complete or delete the line, and put "
-                "quotes round any cell that holds the separator"
-            )
-    raise ValueError(f"{path} is not a readable table ({reason}); check its quotes")
-
-
-def _parse(data: bytes, layout: Layout) -> list[Column]:
-    """Every cell as text, through pyarrow's threaded reader."""
-    spaced = layout.separator == SPACES
-    names = [str(column) for column in range(1 if spaced else layout.width)]
-
-    def odd_row(row: Any) -> str:
-        text = row.text.strip(layout.separator + ' \t"')
-        return "error" if text and not text.startswith("#") else "skip"
-
-    if not (only_ascii := data.isascii()):
-        data.decode("utf-8-sig")  # pyarrow cannot hand odd_row a line that is not UTF-8.
-    columns: list[Column] = pyarrow.csv.read_csv(
-        pa.BufferReader(data if data.endswith((b"\n", b"\r")) else data + b"\n"),
-        pyarrow.csv.ReadOptions(
-            skip_rows=layout.skip, column_names=names, block_size=max(1 << 22, layout.width << 13)
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=_layout.ONE_COLUMN if spaced else layout.separator,
-            quote_char=False if spaced else '"',
-            newlines_in_values=not spaced and b'"' in data,
-            invalid_row_handler=odd_row,
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).columns
-    if spaced:
-        return _split_on_spaces(columns[0], layout.width, only_ascii)
-    return _without_gaps(columns)
-
-
-def _split_on_spaces(lines: Column, width: int, only_ascii: bool) -> list[Column]:
-    lines = _without_gaps([pc.utf8_trim_whitespace(lines)])[0]
-    cells = (pc.ascii_split_whitespace if only_ascii else pc.utf8_split_whitespace)(lines)
-    odd = _cells.to_numpy(pc.list_value_length(cells)) != width
-    if odd.any():
-        if not _cells.to_numpy(pc.starts_with(lines, "#"))[odd].all():
-            raise pa.ArrowInvalid("rows differ in length")
-        cells = cells.filter(~odd)
-    return [pc.list_flatten(pc.list_slice(cells, at, at + 1)) for at in range(width)]
-
-
-def _is_blank(column: Column) -> Array:
-    lengths = _cells.to_numpy(pc.binary_length(column))
-    blank: Array = (lengths == 0) | _cells.to_numpy(pc.utf8_is_space(column))
-    return blank
-
-
-def _without_gaps(columns: list[Column]) -> list[Column]:
-    """The columns without rows of bare separators, and without comments."""
-    drop = _is_blank(columns[0])
-    for column in columns[1:]:
-        if not drop.any():
-            break
-        drop &= _is_blank(column)
-    if _cells.to_numpy(pc.starts_with(columns[0], "#")).any():
-        drop |= _cells.matches(columns[0], r"^#( |$)")
-    return [column.filter(~drop) for column in columns] if drop.any() else columns
-
-
-def _read_text(path: FilePath, data: bytes, layout: Layout) -> Table:
-    try:
-        columns = _parse(data, layout)
-    except pa.ArrowInvalid as error:
-        if next(_data_rows(data, layout), None) is None:
-            raise ValueError(f"{path} has no rows of data") from error
-        _explain(path, data, layout, error)
-    names = list(layout.header or map(str, range(1, layout.width + 1)))
-    named = len(names) if layout.header else 0
-    while named and not names[named - 1]:
-        named -= 1
-    while len(columns) > max(named, 1) and _is_blank(columns[-1]).all():
-        columns.pop()
-    if layout.header and not named <= len(columns) <= len(names):
-        raise ValueError(
-            f"{path}, line {layout.skip}: the header has {named} names, but the rows have "
-            f"{len(columns)} cells; name every column, and use decimal points in a file that "
-            "commas separate"
-        )
-
-    def locate(row: int) -> str:
-        with _layout.text_errors(path):
-            record = next(itertools.islice(_data_rows(data, layout), row, None), None)
-        return f"line {record[0]}" if record else "last line"
-
-    names = [name or f"Unnamed: {at}" for at, name in enumerate(names[: len(columns)])]
+def _read_text(path: FilePath, data: bytes, layout: _layout.Layout) -> Table:
+    names, columns = _text.read_columns(path, data, layout)
+    locate = functools.partial(_text.locate, path, data, layout)
     return Table(path, names, columns, bool(layout.header), layout.separator, locate)

@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,14 @@ def comparable(*groups: Array) -> list[Array]:
     if any(group.dtype.kind == "U" for group in groups):
         return [group.astype(str) for group in groups]
     return list(groups)
+
+
+def like(labels: Any, known: Array) -> Array:
+    """Labels from another source, in the type of the ``known`` ones where they allow it."""
+    found = _checks.labels(labels)
+    if known.dtype.kind == "U":
+        return found.astype(str)
+    return _cells.as_labels(found.tolist()) if found.dtype.kind == "U" else found
 
 
 def check_spelling(labels: Iterable[str], path: FilePath) -> None:

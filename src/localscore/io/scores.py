@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from localscore import _checks
 from localscore._types import Array, Bools, FilePath, Floats, Ints
@@ -124,15 +123,17 @@ def _flags(table: Table) -> Bools:
     return mated
 
 
+def _numbered(texts: list[str], codes: Ints, numbers: dict[str, int]) -> Ints:
+    """A column as its cells' places in ``numbers``, which grows to hold them all."""
+    return np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)[codes]
+
+
 def _subjects(table: Table) -> list[Ints]:
     """Each row's claimed and real subject, in one numbering from 0."""
     remedy = "bob's CSV files have 'bio_ref_subject_id', 'probe_subject_id' and 'score'"
     names = [_names.require(table.names, role, table.path, remedy) for role in (_CLAIMED, _REAL)]
     numbers: dict[str, int] = {}
-    columns = [
-        np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)[codes]
-        for texts, codes in map(table.distinct, names)
-    ]
+    columns = [_numbered(*table.distinct(name), numbers) for name in names]
     check_spelling(numbers, table.path)
     return columns
 
@@ -140,15 +141,15 @@ def _subjects(table: Table) -> list[Ints]:
 def _groups(table: Table, role: _names.Role, subjects: Ints) -> tuple[Ints, Array]:
     """Each row's probe or model, numbered from 0, and the subject of each of those."""
     name = _names.pick(table.names, role, table.path)
-    ids = subjects.astype(np.int64)
-    if name is not None:
-        texts, codes = _cells.distinct(table.text(name))
-        ids = ids * len(texts) + np.unique(np.array(texts, object), return_inverse=True)[1][codes]
-    encoded = pa.Array.from_buffers(pa.int64(), len(ids), [None, pa.py_buffer(ids)])
-    groups = _cells.to_numpy(encoded.dictionary_encode().indices)
-    owners = np.empty(groups.max() + 1, np.int64)
-    owners[groups] = subjects
-    return groups, owners
+    ids = subjects if name is None else _numbered(*_cells.distinct(table.text(name)), {})
+    owners = np.full(ids.max() + 1, -1)
+    owners[ids] = subjects
+    if owners.min() >= 0 and (owners[ids] == subjects).all():
+        return ids, owners
+    # Names repeat across subjects, as in each subject's "probe_1".
+    pairs = subjects.astype(np.int64) * len(owners) + ids
+    distinct, groups = np.unique(pairs, return_inverse=True)
+    return groups, distinct // len(owners)
 
 
 def _with_matrix(

@@ -1,15 +1,20 @@
 """General tables, such as lists of paths and tables of results."""
 
+import csv
+import io
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from localscore._files import write_text
 from localscore._types import FilePath
-from localscore.io import _cells, _layout, _names, _table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# What a spreadsheet would run, unless it is a plain number such as -1.
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
 def read_table(path: FilePath) -> "pd.DataFrame":
@@ -19,6 +24,8 @@ def read_table(path: FilePath) -> "pd.DataFrame":
     stripped, and a missing one is "". Column names are stripped and in lower case.
     """
     import pandas as pd
+
+    from localscore.io import _cells, _names, _table
 
     table = _table.read(path, {"path", *_names.spellings(_names.LABEL)}, header=True)
     cells = {}
@@ -30,18 +37,20 @@ def read_table(path: FilePath) -> "pd.DataFrame":
     return pd.DataFrame(cells)
 
 
-def _inert(cell: Any) -> Any:
-    risky = isinstance(cell, str) and _cells.FORMULA.match(cell) and not _layout.is_number(cell)
-    return f"'{cell}" if risky else cell
+def _stored(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return f"'{cell}" if _FORMULA.match(cell) else cell
+    return "" if str(cell) in ("nan", "None", "<NA>", "NaT") else cell
 
 
-def write_table(frame: "pd.DataFrame", path: FilePath) -> None:
-    """Write a table atomically as UTF-8 CSV (TSV for ``.tsv``), without its index.
+def write_table(frame: Any, path: FilePath) -> None:
+    """Write a DataFrame, or a mapping of names to columns, as UTF-8 CSV (TSV for ``.tsv``).
 
-    Text that a spreadsheet would run as a formula gets a leading apostrophe, which this
-    package's readers take off again.
+    The write is atomic, and leaves out any index. Text that a spreadsheet would run as a formula
+    gets a leading apostrophe, which this package's readers take off again.
     """
-    safe = frame.apply(lambda column: column.map(_inert) if column.dtype.kind == "O" else column)
-    separator = "\t" if str(path).lower().endswith(".tsv") else ","
-    text = safe.rename(columns=_inert).to_csv(index=False, sep=separator, lineterminator="\r\n")
-    write_text(path, text)
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t" if str(path).lower().endswith(".tsv") else ",")
+    columns = ([name, *values] for name, values in frame.items())
+    writer.writerows(zip(*(map(_stored, column) for column in columns), strict=True))
+    write_text(path, text.getvalue())

@@ -1,0 +1,158 @@
+"""``localscore evaluate``: the paper's experiments on a user's embeddings or scores."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from localscore.cli import _inputs, _output
+
+
+def _many(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def command(
+    data: _inputs.Data = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Run on generated data.")] = False,
+    gallery: _inputs.GalleryFile = None,
+    probes: _inputs.ProbesFile = None,
+    scores: _inputs.MatrixFile = None,
+    modality: Annotated[
+        list[str] | None,
+        _many("NAME=FILE", "One of several modalities to fuse: NAME=DATA or NAME=GALLERY,PROBES."),
+    ] = None,
+    labels: _inputs.Labels = None,
+    gallery_labels: _inputs.GalleryLabels = None,
+    probe_labels: _inputs.ProbeLabels = None,
+    columns: _inputs.Columns = None,
+    label_column: _inputs.LabelColumn = None,
+    similarity: _inputs.Similarity = None,
+    distance: _inputs.Distance = None,
+    method: Annotated[
+        list[str] | None,
+        _many("NAMES", f"{_inputs.METHODS_HELP}  [default: baseline,localscore,fitted]"),
+    ] = None,
+    pooling: Annotated[
+        list[str] | None,
+        _many("NAMES", f"{_inputs.POOLINGS_HELP}  [default: center; mean for a score matrix]"),
+    ] = None,
+    k: Annotated[
+        list[str] | None, _many("KS", "Neighbours, as in 1,2,4 or 1:10.  [default: 1]", "--k", "-k")
+    ] = None,
+    clusters: Annotated[
+        list[str] | None, _many("COUNTS", "K-means centroids per subject, as in 5,20,all.")
+    ] = None,
+    templates: _inputs.Templates = None,
+    weights: _inputs.Weights = None,
+    fusion_weight: Annotated[
+        list[str] | None, _many("NAME=WEIGHT", "Each modality's weight.  [default: equal]")
+    ] = None,
+    head: Annotated[
+        Path | None, typer.Option(help="A recognizability head, to filter and weight samples.")
+    ] = None,
+    aggregation: Annotated[
+        str | None, typer.Option(help="With --head: filter, weight or both.  [default: both]")
+    ] = None,
+    probe_templates: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Aggregate the probes that share this id into one."),
+    ] = None,
+    evm_tail: Annotated[int, typer.Option(help="Distances in each of the EVM's fits.")] = 50,
+    evm_multiplier: Annotated[float, typer.Option(help="The EVM's distance multiplier.")] = 0.5,
+    rerank_k1: Annotated[int, typer.Option(help="Re-ranking's neighbourhood.")] = 20,
+    rerank_k2: Annotated[int, typer.Option(help="Re-ranking's query expansion.")] = 6,
+    rerank_lambda: Annotated[float, typer.Option(help="Its share of the original distance.")] = 0.3,
+    fpir: _inputs.Fpir = None,
+    far: _inputs.Far = None,
+    rank: _inputs.Rank = 1,
+    rule: _inputs.Rule = "strict",
+    splits: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COUNT|FILE",
+            help="How many splits, or a file with each split's non-mated subjects.  [default: 50, "
+            "or none if some probes are non-mated already]",
+        ),
+    ] = None,
+    non_mated: Annotated[
+        str, typer.Option(metavar="RATE", help="The share of subjects that leaves in a split.")
+    ] = "0.2",
+    open_set: Annotated[
+        bool, typer.Option("--open-set/--closed-set", help="A closed set has no splits or FNIR.")
+    ] = True,
+    cameras: _inputs.Cameras = True,
+    allow_overlap: Annotated[
+        bool, typer.Option("--allow-overlap", help="Accept probes that are gallery samples too.")
+    ] = False,
+    seed: _inputs.Seed = 0,
+    replicates: Annotated[
+        int, typer.Option(min=0, help="The size of the bootstrap. 0 skips gains and verdict.")
+    ] = 1000,
+    median: Annotated[bool, typer.Option("--median", help="Show the median over splits.")] = False,
+    eer: Annotated[bool, typer.Option("--eer", help="Add the equal error rate.")] = False,
+    t_tests: Annotated[
+        bool, typer.Option("--t-tests", help="Add Tab. 7. Each split is then scored afresh.")
+    ] = False,
+    thresholds: Annotated[bool, typer.Option("--thresholds", help="Add the thresholds.")] = False,
+    as_json: _output.Json = False,
+    csv: Annotated[Path | None, typer.Option(help="Write rates and gains as CSV.")] = None,
+    latex: Annotated[Path | None, typer.Option(help="Write the tables as LaTeX.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML page.")] = None,
+    plots: Annotated[
+        Path | None, typer.Option(help="Draw every plot into this folder, as PNG and PDF.")
+    ] = None,
+) -> None:
+    """Measure what LocalScore does for your embeddings or scores.
+
+    Options that take several values are crossed, and may be repeated or separated by commas.
+
+    \b
+    localscore evaluate --demo
+    localscore evaluate faces.npz --k 1:5 --report faces.html
+    localscore evaluate --gallery g.csv --probes p.csv --pooling center,max
+    localscore evaluate --scores distances.csv --distance
+    """
+    from localscore import _checks
+    from localscore.cli import _sources, evaluate_data, evaluate_output
+    from localscore.metrics import RULES
+    from localscore.protocol.tables import Tables
+    from localscore.scoring import METHODS, POOLINGS, Evm, Rerank
+
+    _inputs.at_most_one(demo=demo, modality=modality, data=data, gallery=gallery, scores=scores)
+    _inputs.needs(open_set, "an open set", fpir=fpir, splits=splits, t_tests=t_tests, median=median)
+    _inputs.needs(modality, "--modality", fusion_weight=fusion_weight)
+    _inputs.needs(head, "--head", aggregation=aggregation)
+    if replicates:
+        _checks.count(replicates, "--replicates, unless 0,", 100)
+    tuned = {
+        "evm": Evm(evm_tail, evm_multiplier),
+        "rerank": Rerank(rerank_k1, rerank_k2, rerank_lambda),
+    }
+    poolings = _inputs.words(pooling) or (["center", "template"] if templates else [])
+    methods = _inputs.words(method) or ["baseline", "localscore", "fitted"]
+    options = {
+        "pooling": [tuned.get(_checks.choice(p, "pooling", POOLINGS), p) for p in poolings] or None,
+        "method": [_checks.choice(name, "method", METHODS) for name in methods],
+        "k": _inputs.counts(k, "k") or [1],
+        "fpir": _inputs.rates(fpir, "fpir") if open_set else None,
+        "far": _inputs.rates(far, "far"),
+        "non_mated": _inputs.rates([non_mated], "non-mated")[0],
+        "rule": _checks.choice(rule, "rule", RULES),
+        "fusion_weights": evaluate_data.fusion_weights(fusion_weight),
+        "rank": rank, "eer": eer, "split_tar": t_tests, "allow_overlap": allow_overlap,
+    }  # fmt: skip
+    files = _sources.Files(data, gallery, probes, scores, labels, gallery_labels, probe_labels)
+    request = evaluate_data.Request(
+        files=evaluate_data.modalities(modality, files), demo=demo,
+        reader=_sources.Reader(columns, label_column, cameras), distance=distance,
+        similarity=similarity, clusters=evaluate_data.cluster_counts(clusters), weights=weights,
+        templates=templates, head=head, aggregation=aggregation, probe_templates=probe_templates,
+        splits=splits, seed=seed,
+    )  # fmt: skip
+    outputs = evaluate_output.Outputs(csv, latex, report, plots, as_json)
+    outputs.check(request.paths())
+    reports = request.run(options)
+    by = "clusters" if clusters else "data"
+    tables = Tables(reports, by, replicates, median, t_tests, thresholds)
+    outputs.write(tables, request.title(), demo)

@@ -1,0 +1,197 @@
+"""From the options of ``localscore evaluate`` to its reports."""
+
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from localscore import _checks, io
+from localscore.cli import _inputs, _sources
+from localscore.cli._sources import Files, Reader, Source
+from localscore.io import Embeddings
+from localscore.protocol import Report, enrol_half, evaluate
+from localscore.scoring import Gallery, ScoreGallery
+
+DEMO_TITLE = "generated demo data, not a real system"
+
+
+def _named(values: list[str], option: str) -> dict[str, str]:
+    pairs = {}
+    for value in values:
+        name, _, rest = value.partition("=")
+        if not name or not rest or name in pairs:
+            raise ValueError(f"--{option} takes NAME=VALUE, with each name once, not {value!r}")
+        pairs[name] = rest
+    return pairs
+
+
+def modalities(values: list[str] | None, files: Files) -> dict[str, Files]:
+    """The files of each ``--modality``, which share the labels files. A lone one is named ""."""
+    found = {}
+    for name, text in _named(values or [], "modality").items():
+        gallery, _, probes = text.partition(",")
+        if probes and not Path(text).exists():
+            found[name] = replace(files, gallery=Path(gallery), probes=Path(probes))
+        else:
+            found[name] = replace(files, data=Path(text))
+    return found or {"": files}
+
+
+def fusion_weights(values: list[str] | None) -> dict[str, float] | None:
+    """Each modality's weight, by name."""
+    texts = _named(_inputs.words(values), "fusion-weight")
+    try:
+        return {name: float(text) for name, text in texts.items()} or None
+    except ValueError as error:
+        raise ValueError(f"--fusion-weight takes numbers, as in face=2 ({error})") from error
+
+
+def cluster_counts(values: list[str] | None) -> dict[str, int | None]:
+    """The galleries to build, by name. None is every sample."""
+    words = _inputs.words(values)
+    counts = _inputs.counts([word for word in words if word != "all"], "clusters")
+    found: dict[str, int | None] = {str(count): count for count in counts}
+    return (found | {"all": None} if "all" in words else found) or {"": None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Where the data come from, and how galleries are built of them. Fields mirror the options."""
+
+    files: dict[str, Files]
+    demo: bool
+    reader: Reader
+    distance: bool | None
+    similarity: str | None
+    clusters: dict[str, int | None]
+    weights: str | None
+    templates: Path | None
+    head: Path | None
+    aggregation: str | None
+    probe_templates: str | None
+    splits: str | None
+    seed: int
+
+    def paths(self) -> list[Path | None]:
+        """Every file that is read."""
+        named = [path for files in self.files.values() for path in files.paths()]
+        return [*named, self.templates, self.head, self._splits_file]
+
+    def title(self) -> str:
+        """The data's name."""
+        sources = (f.data or f.scores or f.probes for f in self.files.values())
+        return DEMO_TITLE if self.demo else ", ".join(path.name for path in sources if path)
+
+    @property
+    def _splits_file(self) -> Path | None:
+        return (
+            None
+            if self.splits is None or self.splits.lstrip("-").isdecimal()
+            else Path(self.splits)
+        )
+
+    def run(self, options: dict[str, Any]) -> dict[str, Report]:
+        """A report for each number of clusters. ``options`` go to `evaluate`."""
+        if len(self.files) > 1:
+            _inputs.needs(
+                False, "a single modality", templates=self.templates, head=self.head,
+                probe_templates=self.probe_templates,
+            )  # fmt: skip
+        options = options | {"recognizability": self._weighting(), "rng": self.seed}
+        splits = None if self._splits_file is None else io.read_splits(self._splits_file)
+        templates = None if self.templates is None else self.reader.samples(self.templates)
+        similarities, sides = self._similarities(), self._sides()
+        probes = next(iter(sides.values()))[1]
+        values = {name: side.embeddings for name, (_, side) in sides.items()}
+        if self.probe_templates is not None:
+            options["probe_templates"] = _sources.column(
+                probes, self.probe_templates, "--probe-templates"
+            )
+        if splits is not None:
+            options["splits"] = [io.like(split, probes.labels) for split in splits]
+        elif self.splits is not None:
+            options["splits"] = int(self.splits)
+        reports = {}
+        for name, clusters in self.clusters.items():
+            galleries = {
+                modality: _sources.enrol(
+                    source, similarities[modality], clusters, self.weights, templates
+                )
+                for modality, (source, _) in sides.items()
+            }
+            reports[name] = evaluate(
+                galleries.get("", galleries), values.get("", values), probes.labels,
+                probe_cameras=probes.cameras, progress=sys.stderr.isatty(), **options,
+            )  # fmt: skip
+            if name:
+                reports[name].protocol["search_seconds"] = sum(
+                    _search_seconds(galleries[one], values[one], options["k"][0]) for one in values
+                )
+        return reports
+
+    def _weighting(self) -> Any:
+        if self.head is None:
+            return None
+        from localscore.recognizability import Head, Weighting
+
+        return Weighting(Head.load(self.head), self.aggregation or "both")
+
+    def _similarities(self) -> dict[str, str | None]:
+        """One ``--similarity`` for all, or one each, as in "face=cosine,gait=euclidean"."""
+        if self.similarity is None or "=" not in self.similarity:
+            return dict.fromkeys(self.files, self.similarity)
+        named = _named(_inputs.words([self.similarity]), "similarity")
+        for name in named:
+            _checks.choice(name, "modality", self.files)
+        return {name: named.get(name) for name in self.files}
+
+    def _read(self, files: Files) -> Embeddings | tuple[Source, Embeddings]:
+        if not self.demo:
+            return _sources.read(files, self.reader, self.distance)
+        from localscore.sim.demo import demo_embeddings
+
+        _inputs.needs(False, "your own data, not --demo", **vars(files), distance=self.distance)
+        return Embeddings(*demo_embeddings())
+
+    def _sides(self) -> dict[str, tuple[Source, Embeddings]]:
+        """Each modality's gallery and probes. Single files are all halved by the same rows."""
+        found = {name: self._read(files) for name, files in self.files.items()}
+        whole = {name: one for name, one in found.items() if isinstance(one, Embeddings)}
+        if whole:
+            _inputs.needs(
+                False, "a separate gallery and probes, so that no template mixes the two",
+                templates=self.templates, probe_templates=self.probe_templates,
+            )  # fmt: skip
+            if len(whole) < len(found):
+                raise ValueError("give every modality as one file, or every one as two sides")
+            first = _same_rows(whole)
+            enrolled = enrol_half(first.embeddings, first.labels, rng=self.seed)
+            return {name: _sources.halves(one, enrolled) for name, one in whole.items()}
+        sides = {name: one for name, one in found.items() if isinstance(one, tuple)}
+        _same_rows({name: probes for name, (_, probes) in sides.items()})
+        return sides
+
+
+def _same_rows(samples: dict[str, Embeddings]) -> Embeddings:
+    """The first modality, once every other has the same labels in the same order."""
+    (first_name, first), *others = samples.items()
+    for name, other in others:
+        if not np.array_equal(*io.comparable(first.labels, other.labels)):
+            raise ValueError(
+                f"the modalities {first_name!r} and {name!r} have different labels; their rows "
+                "must be the same samples, in the same order"
+            )
+    return first
+
+
+def _search_seconds(gallery: Gallery | ScoreGallery, probes: Any, k: int) -> float:
+    """Tab. 1's run time: a LocalScore search of all the probes, once the gallery is warm."""
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < 10 and sum(times) < 0.2):
+        started = time.perf_counter()
+        gallery.search(probes, k=k)
+        times.append(time.perf_counter() - started)
+    return min(times)

@@ -1,0 +1,62 @@
+"""What ``localscore evaluate`` prints and writes."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import typer
+
+from localscore import io
+from localscore._files import write_text
+from localscore.cli import _output
+from localscore.io.display import printable
+from localscore.protocol.tables import Tables
+
+_PLOT_FORMATS = ("png", "pdf")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The output options."""
+
+    csv: Path | None
+    latex: Path | None
+    report: Path | None
+    plots: Path | None
+    as_json: bool
+
+    def _pictures(self, kind: str) -> list[Path]:
+        return [self.plots / f"{kind}.{suffix}" for suffix in _PLOT_FORMATS if self.plots]
+
+    def check(self, inputs: list[Path | None]) -> None:
+        """Refuse outputs that cannot be written, or would replace an input, before any work."""
+        paths = [self.csv, self.latex, self.report]
+        if self.plots is not None:
+            from localscore.figures.evaluation import KINDS
+
+            paths += [path for kind in KINDS for path in self._pictures(kind)]
+        _output.check_outputs(paths, inputs)
+
+    def write(self, tables: Tables, title: str, demo: bool) -> None:
+        """Print the results, then write the files. Generated data are labelled in every one."""
+        if self.as_json:
+            _output.print_json({"data": title, "generated": demo, **tables.record()})
+        else:
+            typer.echo(f"Data: {printable(title)}\n{tables.to_text()}")
+        if self.csv is not None:
+            io.write_table(tables.flat().assign(data=title) if demo else tables.flat(), self.csv)
+        if self.latex is not None:
+            write_text(self.latex, tables.to_latex(f"Results on {title}."))
+        if self.plots is not None:
+            from localscore.figures import evaluation, style
+
+            for kind, figure in evaluation.evaluation_figures(tables, title.capitalize() * demo):
+                for path in self._pictures(kind):
+                    style.save(figure, path)
+        if self.report is not None:
+            from localscore.figures.evaluation import write_evaluation
+
+            write_evaluation(
+                replace(tables, thresholds=True), self.report, f"LocalScore on {title}"
+            )
+        for path in filter(None, (self.csv, self.latex, self.plots, self.report)):
+            _output.note(f"Wrote {path}")

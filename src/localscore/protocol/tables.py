@@ -1,0 +1,255 @@
+"""Reports as people read them: the paper's Tabs. 1 to 8, and a verdict in words."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from localscore.io import display
+from localscore.protocol import latex, wording
+from localscore.scoring.methods import WITHOUT_K
+
+if TYPE_CHECKING:
+    from localscore.protocol.report import Report
+
+Row = dict[Any, Any]
+
+_MOST_SENTENCES = 6
+_VERDICTS = {"helps": "helps", "hurts": "hurts", "no change": "leaves unchanged"}
+
+
+@dataclass(frozen=True)
+class Tables:
+    """One report, or several with the same targets, laid out for reading. Rates are in per cent.
+
+    Attributes:
+        reports: Reports by name. A sole report may have the name "".
+        by: What the names are, such as "data" (Tab. 2) or "clusters" (Tabs. 1 and 5).
+        replicates: The size of the bootstrap behind gains and the verdict. 0 leaves them out.
+        median: Show the median FNIR over splits, as Su et al. do, and not the mean.
+        t_tests: Include Tab. 7 among the `sections`.
+        thresholds: Include the thresholds among the `sections`.
+    """
+
+    reports: Mapping[str, "Report"]
+    by: str = "data"
+    replicates: int = 1000
+    median: bool = False
+    t_tests: bool = False
+    thresholds: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.reports or any(r.targets != self.first.targets for r in self.reports.values()):
+            raise ValueError("give at least one report, and evaluate all with the same targets")
+
+    @property
+    def first(self) -> "Report":
+        """The first report."""
+        return next(iter(self.reports.values()))
+
+    def _stacked(self, table: Callable[["Report"], pd.DataFrame]) -> pd.DataFrame:
+        frames = {name: table(report) for name, report in self.reports.items()}
+        if list(frames) == [""]:
+            return frames[""]
+        return pd.concat(frames, names=[self.by]).reset_index(0).reset_index(drop=True)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Every report's ``summary()``, in fractions."""
+        return self._stacked(lambda report: report.summary())
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        """Every report's ``gains()``, in fractions. Empty without a bootstrap."""
+        if not self.replicates or set(self.summary["method"]) == {"baseline"}:
+            return pd.DataFrame(columns=[*self.keys, "metric", "target"])
+        return self._stacked(lambda report: report.gains(self.replicates))
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The columns that name a setting."""
+        return [n for n in (self.by, "modality", "pooling", "method", "k") if n in self.summary]
+
+    def rows(self, frame: pd.DataFrame) -> dict[tuple[Any, ...], list[Row]]:
+        """A frame's rows by setting. A method that uses no k comes once, with a k of None."""
+        grouped: dict[tuple[Any, ...], dict[Any, Row]] = {}
+        for row in frame.to_dict("records"):
+            row["k"] = None if row["method"] in WITHOUT_K else row["k"]
+            grouped.setdefault(tuple(row[key] for key in self.keys), {})[self.heading(row)] = row
+        return {setting: list(rows.values()) for setting, rows in grouped.items()}
+
+    def name(self, row: Row, *, without: tuple[str, ...] = ()) -> str:
+        """A setting in a few words: its method, and whatever else differs between settings."""
+        parts = [
+            f"{key} {row[key]}" if key == "clusters" else str(row[key])
+            for key in self.keys[:-1]
+            if key not in without and (key == "method" or key in self._varying)
+        ]
+        if "k" not in without and "k" in self._varying and row["method"] not in WITHOUT_K:
+            parts.append(f"k = {row['k']}")
+        return ", ".join(parts)
+
+    @cached_property
+    def _varying(self) -> set[str]:
+        return {key for key in self.keys if self.summary[key].nunique() > 1}
+
+    @cached_property
+    def _unresolved(self) -> set[tuple[str, float]]:
+        rows = self.summary[~self.summary["resolved"]]
+        return set(zip(rows["metric"], rows["target"], strict=True))
+
+    def heading(self, row: Row) -> str:
+        """A row's metric, starred if the negatives were too few for its target."""
+        star = "*" * ((row["metric"], row["target"]) in self._unresolved)
+        return wording.metric(row["metric"], row["target"]) + star
+
+    def _labels(self, setting: tuple[Any, ...]) -> dict[str, str]:
+        return {
+            key if key == "k" else key.capitalize(): display.cell(value)
+            for key, value in zip(self.keys, setting, strict=True)
+        }
+
+    def _wide(self, frame: pd.DataFrame, cell: Callable[[Row], str]) -> pd.DataFrame:
+        return pd.DataFrame(
+            self._labels(setting) | {self.heading(row): cell(row) for row in rows}
+            for setting, rows in self.rows(frame).items()
+        )
+
+    def _rate(self, row: Row) -> str:
+        if self.median:
+            return display.percent(row["median"])
+        text = display.percent(row["mean"])
+        if row["metric"] != "fnir" or self._report_of(row).protocol["splits"] < 2:
+            return text
+        half = max(row["high"] - row["mean"], row["mean"] - row["low"])
+        return f"{text}±{display.percent(half)}"
+
+    def _report_of(self, row: Row) -> "Report":
+        return self.reports[row.get(self.by, "")]
+
+    def rate_table(self) -> pd.DataFrame:
+        """One row for each setting, as in Tabs. 1 to 6 and 8, with FNIR's interval over splits."""
+        table = self._wide(self.summary, self._rate)
+        if self.by == "clusters":
+            protocols = [self.reports[name].protocol for name in table["Clusters"]]
+            table.insert(1, "% gallery", [f"{100 * p['gallery_kept']:.1f}" for p in protocols])
+            if all("search_seconds" in p for p in protocols):
+                table.insert(
+                    2, "Search ms", [f"{1e3 * p['search_seconds']:.1f}" for p in protocols]
+                )
+        return table
+
+    def gain_table(self) -> pd.DataFrame:
+        """One row for each gain, in points, with its bootstrap interval and verdict."""
+        return pd.DataFrame(
+            self._labels(setting)
+            | {
+                "Metric": self.heading(row),
+                "Gain": display.percent(row["gain"], "+"),
+                "95% interval": " to ".join(display.percent(row[e], "+") for e in ("low", "high")),
+                "Verdict": row["verdict"],
+            }
+            for setting, rows in self.rows(self.gains).items()
+            for row in rows
+        )
+
+    def t_test_table(self) -> pd.DataFrame:
+        """The p-values of Tab. 7."""
+        tests = self._stacked(lambda report: report.t_tests())
+        return self._wide(tests, lambda row: "<0.0001" if row["p"] < 1e-4 else f"{row['p']:.4f}")
+
+    def threshold_table(self) -> pd.DataFrame:
+        """The threshold of each rate, in full, since one rounded down would accept too much."""
+        measured = self.summary[self.summary["metric"].isin(["fnir", "tar"])]
+        return self._wide(measured, lambda row: repr(row["threshold"]))
+
+    def sections(self) -> dict[str, pd.DataFrame]:
+        """Every table that is asked for and has rows, by its heading."""
+        splits = self.first.protocol["splits"] if self.first.targets.fpir else 0
+        tables = {
+            wording.rates_heading(splits, self.median): self.rate_table(),
+            wording.GAINS_HEADING: self.gain_table(),
+        }
+        if self.t_tests:
+            tables[wording.T_TESTS_HEADING] = self.t_test_table()
+        if self.thresholds:
+            tables[wording.THRESHOLDS_HEADING] = self.threshold_table()
+        return {heading: table for heading, table in tables.items() if len(table)}
+
+    def verdict(self) -> list[str]:
+        """What the bootstrap says: a sentence for each setting, or each method if they are many."""
+        settings = list(self.rows(self.gains).values())
+        if len(settings) > _MOST_SENTENCES:
+            return list(self._tallies([rows[0] for rows in settings]))
+        return [f"{self.name(rows[0])}: {'; '.join(self._findings(rows))}." for rows in settings]
+
+    def _findings(self, rows: list[Row]) -> Iterator[str]:
+        for verdict, verb in (_VERDICTS | {"can't tell": "can't tell for"}).items():
+            if named := [self.heading(row) for row in rows if row["verdict"] == verdict]:
+                yield f"{verb} {wording.joined(named)}"
+
+    def _tallies(self, rows: list[Row]) -> Iterator[str]:
+        for method in dict.fromkeys(row["method"] for row in rows):
+            counts = Counter(row["verdict"] for row in rows if row["method"] == method)
+            found = wording.joined([f"{verdict} in {n}" for verdict, n in counts.most_common()])
+            yield f"{method}, at {self.heading(rows[0])}: {found} of {counts.total()} settings."
+
+    def notes(self) -> list[str]:
+        """Every report's notes, each once."""
+        reports = self.reports.values()
+        notes = list(dict.fromkeys(note for report in reports for note in report.notes))
+        return notes + ["A star marks such a target."] * bool(self._unresolved)
+
+    def protocol(self) -> dict[str, str]:
+        """How the results were obtained, in words."""
+        described = {name: wording.protocol(r.protocol) for name, r in self.reports.items()}
+        facts: dict[str, str] = {}
+        for fact in dict.fromkeys(fact for one in described.values() for fact in one):
+            values = {name: one.get(fact, "no") for name, one in described.items()}
+            if len(set(values.values())) == 1:
+                facts[fact] = next(iter(values.values()))
+            else:
+                facts |= {f"{fact}, {self.by} {name}": value for name, value in values.items()}
+        return facts
+
+    def flat(self) -> pd.DataFrame:
+        """The summary with each row's gain beside it, in fractions, for a CSV file."""
+        if self.gains.empty:
+            return self.summary
+        gains = self.gains.drop(columns=["baseline", "value"])
+        gains = gains.rename(columns={"low": "gain_low", "high": "gain_high"})
+        return self.summary.merge(gains, how="left", on=[*self.keys, "metric", "target"])
+
+    def record(self) -> dict[str, Any]:
+        """Everything as plain values, in fractions, for JSON."""
+        protocols = [report.protocol for report in self.reports.values()]
+        return {
+            "verdict": self.verdict(),
+            "summary": self.summary.to_dict("records"),
+            "gains": self.gains.to_dict("records"),
+            "t_tests": self._stacked(lambda report: report.t_tests()).to_dict("records"),
+            "protocol": protocols[0],
+            "protocols": dict(zip(self.reports, protocols, strict=True)) if protocols[1:] else None,
+            "notes": self.notes(),
+        }
+
+    def to_text(self) -> str:
+        """The protocol, tables, notes and verdict, for a terminal."""
+        facts = [display.printable(f"{name}: {value}") for name, value in self.protocol().items()]
+        blocks = ["\n".join(facts)]
+        blocks += [f"{title}\n{display.text_table(t)}" for title, t in self.sections().items()]
+        for title, lines in (("Notes", self.notes()), ("Verdict", self.verdict())):
+            if lines:
+                blocks.append("\n  ".join([title, *map(display.printable, lines)]))
+        return "\n\n".join(blocks)
+
+    def to_latex(self, title: str = "") -> str:
+        """A ``table`` for each section. They need ``\\usepackage{booktabs}``."""
+        star = " * Too few negatives to resolve this target." * bool(self._unresolved)
+        return "\n".join(
+            latex.table(table, f"{title} {heading}.{star}".strip(), bold=not number)
+            for number, (heading, table) in enumerate(self.sections().items())
+        )
