@@ -21,8 +21,8 @@ _TRAINING_CLASSES, _TRAINING_SAMPLES, _TRAINING_SEED = 150, 20, 0x7F1A
 class ViewClusters:
     """High-dimensional identities, each a few view clusters, weighted by a recognizability head.
 
-    A sample of quality q is the unit vector along q · view + (1 − q) · u + (2 − q) · noise. A
-    view is the identity's direction plus a random offset, and u is one direction shared by
+    A sample of quality q is the unit vector along q · view + ½(1 − q) · u + (2 − q) · noise.
+    A view is the identity's direction plus a random offset, and u is one direction shared by
     all identities, where unrecognizable samples gather. The head never sees q: it is a `Head`
     fitted to 150 other identities from the same model, once per set of parameters.
 
@@ -141,7 +141,7 @@ def _place(points: Floats, views: Floats, chosen: Ints, quality: Floats, sigma: 
         point, view, q = points[row], views[chosen[row]], quality[row]
         square = 0.0
         for column in range(len(point)):
-            value = q * view[column] + unit * (1 - q + (2 - q) * sigma * point[column])
+            value = q * view[column] + unit * ((1 - q) / 2 + (2 - q) * sigma * point[column])
             point[column] = value
             square += value * value
         point *= 1 / math.sqrt(square)

@@ -7,6 +7,7 @@ import typer
 
 from localscore.cli import recognizability_evaluate, recognizability_images
 from localscore.cli import recognizability_options as options
+from localscore.cli._inputs import Labels, Seed
 from localscore.cli._output import Json, check_outputs
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
 def label(
     data: options.Data,
     out: Annotated[Path | None, typer.Option(help="Write each sample's labels as CSV.")] = None,
-    labels: options.LabelsFile = None,
+    labels: Labels = None,
     gallery: options.GalleryFile = None,
     leave_one_out: options.LeaveOneOut = False,
     calibrate: options.Calibrate = False,
@@ -28,12 +29,11 @@ def label(
 ) -> None:
     """Compute each sample's true CCS, NNCCS and CCAS."""
     from localscore import recognizability
-    from localscore.io import read_embeddings
     from localscore.recognizability.tables import write_scores
 
     check_outputs([out], [data, labels, gallery])
-    samples = read_embeddings(data, labels, part=gallery and "probes")
-    names, centres = options.centres(samples, gallery)
+    samples, centres = options.with_centres(data, labels, gallery)
+    names = samples.labels
     true = recognizability.labels(samples.embeddings, names, leave_one_out=leave_one_out, **centres)
     if not true.usable.any():
         raise ValueError("no identity has a second sample, so CCS means nothing; add samples")
@@ -52,8 +52,8 @@ def split(
     train: Annotated[Path, typer.Option(help="The .npz file for the identities to fit on.")],
     test: Annotated[Path, typer.Option(help="The .npz file for the held-out identities.")],
     share: Annotated[float, typer.Option(help="Share of the identities to hold out.")] = 0.25,
-    labels: options.LabelsFile = None,
-    seed: options.Seed = 0,
+    labels: Labels = None,
+    seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Divide the identities into a training and a test file."""
@@ -64,7 +64,7 @@ def split(
     check_outputs([check_npz_name(train), check_npz_name(test)], [data, labels])
     samples = read_embeddings(data, labels)
     held = hold_out(samples.labels, share=share, rng=seed)
-    counts = {}
+    counts: dict[str, int] = {}
     for name, path, part in (
         ("train", train, samples.take(~held)),
         ("test", test, samples.take(held)),
@@ -80,23 +80,22 @@ def fit(
     data: options.Data,
     out: Annotated[Path, typer.Option(help="The file to save the head in, such as head.npz.")],
     kind: Annotated[str, typer.Option(help="kernel, or linear as in the poster.")] = "kernel",
-    labels: options.LabelsFile = None,
+    labels: Labels = None,
     gallery: options.GalleryFile = None,
     leave_one_out: options.LeaveOneOut = False,
     calibrate: options.Calibrate = False,
     landmarks: Annotated[int, typer.Option(help="Samples that anchor the kernel.")] = 1024,
     max_samples: Annotated[int, typer.Option(help="Subsample a larger training set.")] = 50_000,
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Fit a head on stored embeddings, validated on held-out identities."""
-    from localscore.io import read_embeddings
     from localscore.recognizability import Head
 
     head = Head(kind, calibrate=calibrate, landmarks=landmarks, max_samples=max_samples, rng=seed)
     check_outputs([out], [data, labels, gallery])
-    samples = read_embeddings(data, labels, part=gallery and "probes")
-    names, centres = options.centres(samples, gallery)
+    samples, centres = options.with_centres(data, labels, gallery)
+    names = samples.labels
     head.fit(samples.embeddings, names, leave_one_out=leave_one_out, **centres).save(out)
     options.report({"kind": kind, **vars(head.validation), "out": out}, as_json)
 
@@ -115,7 +114,7 @@ def aggregate(
     templates: options.TemplateColumn = None,
     media: options.MediaColumn = None,
     ijb_meta: options.IjbMeta = None,
-    labels: options.LabelsFile = None,
+    labels: Labels = None,
     as_json: Json = False,
 ) -> None:
     """Filter and weight samples into one embedding per template."""
@@ -135,7 +134,7 @@ def aggregate(
             "template per identity), or give --ijb-meta"
         )
     owners = {"labels": template_labels(ids, samples.labels[rows])} if len(samples.labels) else {}
-    predicted = options.prediction(samples, head and options.stored_head(head), scores)
+    predicted = options.prediction(samples, options.stored_head(head), scores)
     used = {} if predicted is None else vars(predicted.take(rows))
     built = build_templates(samples.embeddings[rows], ids, method=method, media=clips, **used)
     write_samples(out, built.embeddings, {"templates": built.ids, **owners})

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from localscore.cli import recognizability_options as options
+from localscore.cli._inputs import Labels, Seed
 from localscore.cli._output import Json, check_outputs, note, print_json, print_table
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def evaluate(
     ijb_pairs: Annotated[
         Path | None, typer.Option(help="IJB's *_template_pair_label.txt: the pairs to score.")
     ] = None,
-    labels: options.LabelsFile = None,
+    labels: Labels = None,
     calibrate: options.Calibrate = False,
     allow_seen: Annotated[
         bool, typer.Option("--allow-seen", help="Evaluate a head on its own training samples.")
@@ -48,7 +49,7 @@ def evaluate(
     out: Annotated[
         Path | None, typer.Option(help="A folder for quality.csv and templates.csv.")
     ] = None,
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Spearman correlations, error-versus-reject areas and template TAR.
@@ -78,9 +79,10 @@ def evaluate(
         raise ValueError("--ijb-pairs names templates; give --ijb-meta or --templates too")
     pairs = None if ijb_pairs is None else read_pairs(ijb_pairs)
     embeddings = samples.embeddings[rows]
-    names = recog.linked_identities(ids, pairs) if pairs else samples.labels[rows]
+    unlabelled = len(set(samples.labels.tolist())) < 2
+    names = recog.linked_identities(ids, pairs) if pairs and unlabelled else samples.labels[rows]
 
-    fitted = head and options.stored_head(head)
+    fitted = options.stored_head(head)
     if fitted and not allow_seen and fitted.has_seen(embeddings):
         raise ValueError(
             f"{head} was fitted on samples of {data}, which would flatter it; hold identities out "

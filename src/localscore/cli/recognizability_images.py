@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from localscore.cli import recognizability_options as options
+from localscore.cli._inputs import Labels, Seed
 from localscore.cli._output import Json, check_outputs
 
 if TYPE_CHECKING:
@@ -21,12 +22,12 @@ def tune(
     backbone: Annotated[str, typer.Option(help="A timm name, or file.py:function for any module.")],
     out: Annotated[Path, typer.Option(help="The .safetensors file to save the network in.")],
     images: options.Images = None,
-    labels: options.LabelsFile = None,
+    labels: Labels = None,
     gallery: options.GalleryFile = None,
     leave_one_out: options.LeaveOneOut = False,
     calibrate: options.Calibrate = False,
     learning_rate: Annotated[
-        float, typer.Option(help="The authors' suits a face backbone; try 5e-4 for ImageNet's.")
+        float, typer.Option(help="The authors' suits a face backbone; try 6e-4 for ImageNet's.")
     ] = 1e-6,
     weight_decay: Annotated[float, typer.Option(help="AdamW's weight decay.")] = 1e-4,
     batch_size: options.BatchSize = 64,
@@ -47,14 +48,13 @@ def tune(
     bgr: options.Bgr = False,
     weights: options.Weights = None,
     device: options.Device = "auto",
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Fine-tune a backbone and head on images, with labels from DATA's embeddings.
 
     If a run stops, the same command goes on from its last checkpoint.
     """
-    from localscore.io import read_embeddings
     from localscore.recognizability import Recipe, fine_tune
 
     recipe = Recipe(
@@ -62,12 +62,11 @@ def tune(
     )
     saved = checkpoint or out.with_name(f"{out.name}.partial")
     check_outputs([out, saved], [data, labels, gallery, weights])
-    samples = read_embeddings(data, labels)
-    names, centres = options.centres(samples, gallery)
+    samples, centres = options.with_centres(data, labels, gallery)
     network = fine_tune(
         options.image_files(samples, data, images),
         samples.embeddings,
-        names,
+        samples.labels,
         options.encoder(backbone, size, mean, std, bgr, weights, device),
         recipe=recipe,
         leave_one_out=leave_one_out,

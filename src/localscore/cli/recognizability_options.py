@@ -1,5 +1,6 @@
 """Options that ``embed`` and the ``recognizability`` commands share, and what they load."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="Embeddings: .npz, .npy, .mat, CSV or Parquet.")
 ]
-LabelsFile = Annotated[Path | None, typer.Option("--labels", help="Labels, if DATA has none.")]
 GalleryFile = Annotated[
     Path | None, typer.Option("--gallery", help="Take the centres from these embeddings.")
 ]
@@ -25,7 +25,6 @@ LeaveOneOut = Annotated[
 Calibrate = Annotated[
     bool, typer.Option("--calibrate", help="Use sigmoid-calibrated labels, as for bodies.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 HeadFile = Annotated[Path | None, typer.Option("--head", help="A head written by fit.")]
 ScoresFile = Annotated[Path | None, typer.Option("--scores", help="A table written by predict.")]
 TemplateColumn = Annotated[
@@ -88,24 +87,30 @@ def any_head(path: Path, backbone: str | None, device: str) -> "Head | Network":
     )
 
 
-def stored_head(path: Path) -> "Head":
+def stored_head(path: Path | None) -> "Head | None":
     """A head on stored embeddings, with a hint for a network given in its place."""
     from localscore.recognizability import Head
 
+    if path is None:
+        return None
     if path.suffix == ".safetensors":
         raise ValueError(f"{path} is a network; run predict with it, and pass that as --scores")
     return Head.load(path)
 
 
-def centres(samples: "Embeddings", gallery: Path | None) -> tuple["Array", dict[str, Any]]:
-    """The samples' labels, and the keyword arguments that take centres from ``gallery``."""
+def with_centres(
+    data: Path, labels: Path | None, gallery: Path | None
+) -> tuple["Embeddings", dict[str, Any]]:
+    """The samples to label, and the keyword arguments that take centres from ``gallery``."""
     from localscore.io import comparable, read_embeddings
 
     if gallery is None:
-        return samples.labels, {}
+        return read_embeddings(data, labels), {}
+    samples = read_embeddings(data, labels, part="probes")
     enrolled = read_embeddings(gallery, part="gallery")
-    labels, gallery_labels = comparable(samples.labels, enrolled.labels)
-    return labels, {"gallery": enrolled.embeddings, "gallery_labels": gallery_labels}
+    names, gallery_labels = comparable(samples.labels, enrolled.labels)
+    centres = {"gallery": enrolled.embeddings, "gallery_labels": gallery_labels}
+    return replace(samples, labels=names), centres
 
 
 def keys(samples: "Embeddings") -> dict[str, "Array"]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from localscore import _checks
 from localscore._types import Array, FilePath
@@ -111,7 +111,7 @@ def read_image(path: FilePath) -> Image.Image:
             if stored.width * stored.height > MAX_PIXELS:
                 raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
             return _to_rgb(ImageOps.exif_transpose(stored) or stored)
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise ValueError(f"cannot read {path}: not a {', '.join(_FORMATS)} image") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged files.
         reason = getattr(error, "strerror", None) or error

@@ -83,7 +83,7 @@ class Assessment:
 
 
 def _wide(tidy: pd.DataFrame, keys: list[str], value: str, form: str) -> pd.DataFrame:
-    table = tidy.loc[tidy["fmr"] == tidy["fmr"].iloc[0], keys].reset_index(drop=True)
+    table: pd.DataFrame = tidy.loc[tidy["fmr"] == tidy["fmr"].iloc[0], keys].reset_index(drop=True)
     for fmr, rows in tidy.groupby("fmr", sort=False):
         heading = np.format_float_scientific(float(str(fmr)), trim="-", exp_digits=1)
         table[heading + "*" * (not rows["resolved"].all())] = rows[value].map(form.format).tolist()

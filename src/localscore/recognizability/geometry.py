@@ -78,7 +78,9 @@ def labels(
     precision = np.float64 if leave_one_out else flat.dtype
     sums = weighted_sums(flat, members, np.ones(len(flat)), len(identities), precision)[0]
     sums = sums.reshape(-1, *enrolled.rows.shape[1:])
-    nnccs = Index(enrolled.like(sums)).nearest(samples, 1, Skip(groups=own))[:, 0]
+    rivals = Index(enrolled.like(sums)).search(samples, 1, Skip(groups=own))[1][:, 0]
+    # Scored again by the loop that gives CCS, so that rounding cannot turn a tie into a margin.
+    nnccs = part_cosines(samples.rows, np.arange(len(samples)), sums, rivals)
 
     usable = (own >= 0) & (np.bincount(members)[own] > inside)
     removed = inside & leave_one_out
@@ -86,8 +88,6 @@ def labels(
     for without_self, chosen in ((False, (own >= 0) & ~removed), (True, usable & removed)):
         rows = np.flatnonzero(chosen)
         ccs[rows] = part_cosines(samples.rows, rows, sums, own[rows], without_left=without_self)
-    # Two routes round one cosine differently, which must not turn a tie into a margin.
-    nnccs = np.where(abs(ccs - nnccs) < 1e-13, ccs, nnccs)
     return Labels(ccs, nnccs, ccs - nnccs, usable)
 
 

@@ -4,7 +4,7 @@ Both reduce the data to one set of normal equations per fold, so trying another 
 leaving out another fold costs a small solve and no pass over the samples.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,7 +117,8 @@ def fit_kernel(rows: Floats, targets: Floats, folds: Ints, anchors: Ints) -> tup
 
     def fits(gamma: float) -> tuple[Floats, Floats]:
         def features(chosen: Ints) -> Floats:
-            return np.exp(-gamma / spread * _squared_distances(rows[chosen] - centre, landmarks))
+            squares = _squared_distances(rows[chosen] - centre, landmarks)
+            return np.asarray(np.exp(-gamma / spread * squares))
 
         # The small diagonal keeps duplicate landmarks from making the system singular.
         penalty = features(anchors) + 1e-4 * np.eye(len(anchors))
@@ -168,7 +169,7 @@ def _ridge_fits(
     targets: Floats,
     folds: Ints,
     owners: Ints,
-    penalties: list[Floats],
+    penalties: Sequence[Floats],
 ) -> tuple[Floats, Floats]:
     """For each penalty, the weights (features, 2) and the predictions out of fold (n, 2).
 
@@ -192,7 +193,7 @@ def _ridge_fits(
     return _solve(gram, moment, penalties, np.ones(size, dtype=bool)), held_out
 
 
-def _solve(gram: Floats, moment: Floats, penalties: list[Floats], used: Bools) -> Floats:
+def _solve(gram: Floats, moment: Floats, penalties: Sequence[Floats], used: Bools) -> Floats:
     weights = np.zeros((len(penalties), *moment.shape))
     for place, penalty in enumerate(penalties if used.any() else []):
         factor = cho_factor((gram + penalty)[used][:, used], overwrite_a=True, check_finite=False)

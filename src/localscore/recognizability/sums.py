@@ -57,11 +57,17 @@ def _add(rows: Floats, weights: Floats, order: Ints, starts: Ints, sums: Floats)
     faults = 0
     for group in range(len(sums)):
         total[:] = 0.0
-        for place in range(starts[group], starts[group + 1]):
-            # A weight of 0 is multiplied too: it still turns infinity into a NaN that shows.
-            row, weight = rows[order[place]], weights[order[place]]
+        last = starts[group + 1] - 1
+        # Four rows at a time keep four reads from memory in flight; a short run repeats its last
+        # row at weight 0. That weight is multiplied too, so infinity still shows, as NaN.
+        for at in range(starts[group], last + 1, 4):
+            i, j = order[at], order[min(at + 1, last)]
+            k, m = order[min(at + 2, last)], order[min(at + 3, last)]
+            a, b = weights[i], weights[j] * (at + 1 <= last)
+            c, d = weights[k] * (at + 2 <= last), weights[m] * (at + 3 <= last)
             for column in range(len(total)):
-                total[column] += weight * row[column]
+                near = a * rows[i, column] + b * rows[j, column]
+                total[column] += near + c * rows[k, column] + d * rows[m, column]
         for column in range(len(total)):
             sums[group, column] = total[column]
             faults += not abs(total[column]) < np.inf

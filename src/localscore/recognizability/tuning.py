@@ -21,7 +21,7 @@ class Recipe:
 
     Attributes:
         learning_rate: AdamW's. The default suits a backbone already trained on faces; one from
-            ImageNet needs far more, such as 3e-4.
+            ImageNet needs far more, such as 6e-4.
         weight_decay: AdamW's.
         batch_size: Images per step, at most.
         epochs: The most passes over the images.
