@@ -81,7 +81,7 @@ def _scatter(ax: Axes, rows: "pd.DataFrame", column: str, scale: float) -> str:
         return ""
     ends = np.array([x.min(), x.max()])
     ax.plot(ends, np.polyval(np.polyfit(x, y, 1), ends), color="firebrick", linewidth=1)
-    return f": r = {np.corrcoef(x, y)[0, 1]:.2f}"
+    return f": r = {np.corrcoef(x, y)[0, 1]:.3f}"
 
 
 def figure4(table: "pd.DataFrame", *, metric: str = "fnir") -> Figure:

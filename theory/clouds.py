@@ -107,4 +107,4 @@ def score_cloud(quantiles: Quantiles, mean: float, spread: float) -> Cloud:
 def best_of(cloud: Cloud, growth: float) -> Cloud:
     """A ``group_cloud`` of top impostors, in ``growth`` times the gallery: F becomes F^growth."""
     factor = np.exp((growth - 1) * (log_ndtr(_Z) - log_ndtr(_Z[-1 if growth > 1 else 0])))
-    return cloud * (factor / (factor @ cloud.weight))
+    return replace(cloud, weight=cloud.weight * factor / (factor @ cloud.weight))

@@ -39,7 +39,7 @@ COARSE = Focus(-2.2, 1.4, 5, -0.2)
 
 
 def _rounded(values: Value) -> tuple[float, ...]:
-    return tuple((np.round(values, _DECIMALS) + 0.0).tolist())
+    return tuple(round(float(value), _DECIMALS) + 0.0 for value in values)
 
 
 def _inner_knots(probes: int, focus: Focus) -> Floats:
@@ -141,4 +141,5 @@ def fit_group(
     sizes = np.bincount(clusters)
     extreme = (order[::-1] if focus.tail > 0 else order)[: int(abs(focus.tail) * len(top)) + 1]
     clustering = _clustering(np.bincount(clusters[extreme], minlength=len(sizes)), sizes)
-    return Group(probes, *_rounded([sizes @ sizes / sizes.sum(), clustering]), quantiles, knn)
+    per_subject, clustering = _rounded([sizes @ sizes / sizes.sum(), clustering])
+    return Group(probes, per_subject, clustering, quantiles, knn)

@@ -99,6 +99,8 @@ class Prediction:
             best = self.by_k[self.recommended_k].fnir
             advice = "Recommended k" if best.value > 0 else "No k is expected to lower FNIR. Best k"
             sentences.append(f"{advice}: {self.recommended_k}, with an FNIR gain of {best} points.")
+            if best.value > 0 and self.recommended_k == max(self.by_k):
+                sentences.append("That is the largest k measured, so try larger ones too.")
         if self.missing:
             sentences.append(
                 f"To settle it, add {', '.join(self.missing)}; or best, measure a pilot with "

@@ -7,6 +7,7 @@ from scipy.optimize import brentq
 
 from localscore._types import Floats
 from localscore.theory._normal import allowed
+from localscore.theory._values import Value
 from localscore.theory.clouds import Cloud, best_of, group_cloud, score_cloud
 from localscore.theory.contest import Contest, gain_in_hits, split_rates
 from localscore.theory.gain import Gain
@@ -39,10 +40,10 @@ class ProfileModel:
             else self.wrong.unboosted()
         )
 
-    def _beats_impostors(self, scores: Floats) -> Floats:
+    def _beats_impostors(self, scores: Floats) -> Value:
         return np.clip(1 - self.non_mated.survivals[0].above(scores), 1e-6, 1)
 
-    def _still_on_top(self, correct: Cloud, growth: float) -> Floats:
+    def _still_on_top(self, correct: Cloud, growth: float) -> Value:
         """The chance that each mate now on top stays there as the gallery grows.
 
         A genuine score g is on top with chance F(g)^power, F being the distribution of a non-mated

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from localscore.theory import _values
 from localscore.theory._values import Value
@@ -22,6 +22,11 @@ class Sides(NamedTuple):
     def gap(self) -> Value:
         """``rhs - lhs``, the horizontal axis of Figs. 4, 5b and 9b."""
         return self.rhs - self.lhs
+
+    @property
+    def gain(self) -> Value:
+        """The gain that the theorem's proof implies, Φ(rhs) − Φ(lhs)."""
+        return ndtr(self.rhs) - ndtr(self.lhs)
 
 
 def _gumbel_quantile(fpir: Value) -> Value:

@@ -115,7 +115,7 @@ def score_statistics(
     correct = pooled.group(pooled.correct, genuine, owners, fitting.CORRECT)
     non_mated = pooled.group(~mated, top_impostor, owners, fitting.NON_MATED)
     profile = None
-    if correct and non_mated:
+    if correct and non_mated and whole.subjects > 1:
         split = pooled.subjects < whole.subjects
         units = genuine, top_impostor
         entire = _whole_gallery(_Searches.of([whole], ks), impostors, units, owners, split=split)

@@ -1,0 +1,240 @@
+"""``localscore predict``: will LocalScore help, by how much, and with which k?"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from localscore.cli import _inputs, _output
+
+if TYPE_CHECKING:
+    from localscore.theory import Prediction, ScoreStats
+
+Inputs = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[STATS.json | DATA]...",
+        help="A statistics file, or data as for `localscore evaluate`. Several DATA need --fig4.",
+    ),
+]
+Number = float | None
+
+
+def _option(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, show_default=False)
+
+
+@dataclass(frozen=True)
+class _Data:
+    """The options that say how to read data and measure it."""
+
+    files: dict[str, Path | None]
+    columns: str | None
+    label_column: str | None
+    cameras: bool
+    distance: bool | None
+    similarity: str | None
+    pooling: str | None
+    splits: int | None
+    seed: int
+
+    def options(self) -> dict[str, Any]:
+        """Those that mean nothing without data, by name."""
+        given = {name: value for name, value in vars(self).items() if name not in ("files", "seed")}
+        return self.files | given | {"cameras": None, "no_cameras": not self.cameras}
+
+    def protocol(self) -> dict[str, Any]:
+        """The arguments that ``measure`` and ``evaluate`` share."""
+        return {"pooling": self.pooling, "splits": self.splits, "rng": self.seed}
+
+    def load(self, path: Path | None) -> tuple[tuple[Any, Any, Any], Any]:
+        """The gallery, probes and probe labels; and the probes' cameras."""
+        from localscore.cli import _sources
+
+        reader = _sources.Reader(self.columns, self.label_column, self.cameras)
+        files = _sources.Files(path, **self.files)
+        source, probes = _sources.load(files, reader, seed=self.seed, distance=self.distance)
+        gallery = _sources.enrol(source, self.similarity)
+        return (gallery, probes.embeddings, probes.labels), probes.cameras
+
+
+def command(
+    inputs: Inputs = None,
+    fpir: Annotated[str, typer.Option(metavar="RATE", help="The target FPIR.")] = "1%",
+    far: Annotated[str, typer.Option(metavar="RATE", help="The target FAR.")] = "0.1%",
+    k: Annotated[
+        list[str] | None,
+        _option("The k to lead with, or all to measure, as in 1,2,8.", "--k", "-k"),
+    ] = None,
+    subjects: Annotated[
+        int | None, _option("Enrolled subjects: to plan for, or behind the moments.")
+    ] = None,
+    save: Annotated[Path | None, _option("Write the statistics as shareable JSON.")] = None,
+    plot: Annotated[Path | None, _option("Draw the gains, as PNG, PDF or SVG.")] = None,
+    report: Annotated[Path | None, _option("Write one self-contained HTML page.")] = None,
+    fig4: Annotated[
+        Path | None, _option("Instead, evaluate each DATA too, and draw the paper's Fig. 4.")
+    ] = None,
+    as_json: _output.Json = False,
+    gallery: _inputs.GalleryFile = None,
+    probes: _inputs.ProbesFile = None,
+    scores: _inputs.MatrixFile = None,
+    labels: _inputs.Labels = None,
+    gallery_labels: _inputs.GalleryLabels = None,
+    probe_labels: _inputs.ProbeLabels = None,
+    columns: _inputs.Columns = None,
+    label_column: _inputs.LabelColumn = None,
+    cameras: _inputs.Cameras = True,
+    distance: _inputs.Distance = None,
+    similarity: _inputs.Similarity = None,
+    pooling: Annotated[str | None, _option("center, mean, max, min, evm or rerank.")] = None,
+    splits: Annotated[int | None, _option("Splits to measure over.  [default: 50]")] = None,
+    seed: _inputs.Seed = 0,
+    mu1: Annotated[Number, _option("Mean of the genuine subject scores.")] = None,
+    sigma1: Annotated[Number, _option("Their standard deviation.")] = None,
+    mu2: Annotated[Number, _option("Mean of the impostor subject scores.")] = None,
+    sigma2: Annotated[Number, _option("Their standard deviation.")] = None,
+    mu3: Annotated[Number, _option("Mean of the mated probes' k-NN scores.")] = None,
+    sigma3: Annotated[Number, _option("Their standard deviation.")] = None,
+    mu4: Annotated[Number, _option("Mean of the non-mated probes' k-NN scores.")] = None,
+    sigma4: Annotated[Number, _option("Their standard deviation.")] = None,
+    mated: Annotated[Number, _option("Number of mated probes behind the moments.")] = None,
+    non_mated: Annotated[Number, _option("Number of non-mated probes behind them.")] = None,
+    rho_mated: Annotated[Number, _option("Correlation of genuine and k-NN scores.")] = None,
+    rho_non_mated: Annotated[Number, _option("That of non-mated top and k-NN scores.")] = None,
+    mu_top: Annotated[Number, _option("Mean of the non-mated probes' top scores.")] = None,
+    sigma_top: Annotated[Number, _option("Their standard deviation.")] = None,
+) -> None:
+    """Predict LocalScore's gain and the best k, from statistics, moments or a pilot's data."""
+    from localscore.theory.predictor import check_targets, predict
+
+    required = {
+        "mu1": mu1, "sigma1": sigma1, "mu2": mu2, "sigma2": sigma2, "mu3": mu3, "sigma3": sigma3,
+        "mu4": mu4, "sigma4": sigma4, "mated": mated, "non_mated": non_mated,
+    }  # fmt: skip
+    optional = {
+        "rho_mated": rho_mated, "rho_non_mated": rho_non_mated,
+        "mu_top": mu_top, "sigma_top": sigma_top,
+    }  # fmt: skip
+    files = {
+        "gallery": gallery, "probes": probes, "scores": scores, "labels": labels,
+        "gallery_labels": gallery_labels, "probe_labels": probe_labels,
+    }  # fmt: skip
+    data = _Data(files, columns, label_column, cameras, distance, similarity, pooling, splits, seed)
+    paths, ks = inputs or [], _inputs.counts(k, "k")
+    targets = check_targets(_one_rate(fpir, "fpir"), _one_rate(far, "far"), subjects)
+    has_file = bool(paths or gallery or scores)
+    _inputs.needs(not has_file, "the other moments as flags, not a file", **required, **optional)
+    _inputs.needs(
+        not fig4,
+        "a run without --fig4",
+        save=save,
+        plot=plot,
+        report=report,
+        subjects=subjects,
+    )
+    _output.check_pictures([plot, fig4])
+    _output.check_outputs([save, plot, report, fig4], [*paths, *files.values()])
+    if fig4:
+        _figure4(paths, data, ks, targets, fig4, as_json)
+        return
+    stats = (
+        _from_file(paths, data, ks)
+        if has_file
+        else _from_flags(required | {"subjects": subjects}, optional, data, ks)
+    )
+    if save:
+        stats.save(save)
+    for one in ks:
+        stats.for_k(one)
+    lead = ks[0] if ks else None
+    prediction = predict(stats, fpir=targets[0], far=targets[1], k=lead, subjects=subjects)
+    named = ", ".join(path.name for path in [*paths, *files.values()] if path)
+    _draw(prediction, plot, report, named or "moments given as flags")
+    if as_json:
+        _output.print_json(prediction.to_dict())
+    else:
+        typer.echo(str(prediction))
+
+
+def _one_rate(text: str, name: str) -> float:
+    found = _inputs.rates([text], name)
+    if len(found) > 1:
+        raise ValueError(f"predict takes one --{name} at a time")
+    return found[0]
+
+
+def _is_statistics(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def _from_file(paths: list[Path], data: _Data, ks: list[int]) -> "ScoreStats":
+    if len(paths) > 1:
+        raise ValueError("give one file; or several data sets, with --fig4 PICTURE to compare them")
+    if paths and _is_statistics(paths[0]):
+        from localscore.theory import ScoreStats
+
+        _inputs.needs(False, "data to measure, not a statistics file", **data.options())
+        return ScoreStats.load(paths[0])
+    from localscore.protocol.measurement import measure
+
+    given, cameras = data.load(paths[0] if paths else None)
+    k = ks if len(ks) > 1 else next(iter(ks), 1)
+    return measure(*given, k=k, probe_cameras=cameras, **data.protocol())
+
+
+def _from_flags(
+    required: dict[str, Any], optional: dict[str, Any], data: _Data, ks: list[int]
+) -> "ScoreStats":
+    from localscore.theory import ScoreStats
+
+    missing = [f"--{name.replace('_', '-')}" for name, value in required.items() if value is None]
+    if len(missing) == len(required):
+        raise ValueError("give a statistics file, DATA, --gallery and --probes, or the moments")
+    if missing:
+        raise ValueError(f"the moments also need {', '.join(missing)}")
+    _inputs.needs(False, "data to measure, not moments", **data.options())
+    return ScoreStats(**required, **optional, k=ks[0] if ks else None)
+
+
+def _draw(prediction: "Prediction", plot: Path | None, report: Path | None, source: str) -> None:
+    if not (plot or report):
+        return
+    from localscore.figures import prediction as drawing
+    from localscore.figures import style
+
+    if plot:
+        style.save(drawing.prediction_figure(prediction), plot)
+    if report:
+        drawing.write_prediction_page(prediction, report, source=source)
+
+
+def _figure4(
+    paths: list[Path], data: _Data, ks: list[int], targets: tuple[float, float], out: Path,
+    as_json: bool,
+) -> None:  # fmt: skip
+    if not paths or any(map(_is_statistics, paths)):
+        raise ValueError("--fig4 measures the gain too, so it needs one or more DATA files")
+    from localscore import figures
+    from localscore.protocol.measured_gains import check_predictions
+
+    distinct = len({path.stem for path in paths}) == len(paths)
+    loaded = {path.stem if distinct else str(path): data.load(path) for path in paths}
+    table = check_predictions(
+        {name: given for name, (given, _) in loaded.items()},
+        probe_cameras={name: cameras for name, (_, cameras) in loaded.items()},
+        k=ks or (1, 2, 4), fpir=targets[0], far=targets[1], **data.protocol(),
+    )  # fmt: skip
+    figures.save(figures.figure4(table), out)
+    if as_json:
+        _output.print_json(table.to_dict("records"))
+        return
+    gains = ["measured", "predicted", "low", "high", "theorem_gain"]
+    shown = table.assign(
+        **{name: table[name].map(lambda gain: f"{100 * gain:+.1f}") for name in gains},
+        target=table["target"].map(lambda rate: f"{100 * rate:g}%"),
+        theorem_gap=table["theorem_gap"].map("{:+.2f}".format),
+    )
+    typer.echo("Gains in points")
+    _output.print_table(shown)

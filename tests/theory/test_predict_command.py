@@ -1,0 +1,86 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from naive_prediction import views
+
+from localscore.theory import ScoreStats, predict
+
+STORED = Path(__file__).parents[1] / "stored" / "statistics-v1.json"
+NUMBERS = {
+    "mu1": 0.6, "sigma1": 0.1, "mu2": 0.2, "sigma2": 0.1, "mu3": 0.6, "sigma3": 0.1, "mu4": 0.4,
+    "sigma4": 0.1, "mated": 2000, "non-mated": 2000, "subjects": 100,
+}  # fmt: skip
+MOMENTS = [word for name, value in NUMBERS.items() for word in (f"--{name}", value)]
+
+
+def write_data(path, seed=0):
+    embeddings, labels = views(seed, subjects=40)
+    np.savez(path, embeddings=embeddings, labels=labels)
+    return path
+
+
+def test_saved_statistics_give_the_same_answer(cli, tmp_path):
+    direct = cli("predict", write_data(tmp_path / "a.npz"), "--save", "s.json", "--json")
+    assert cli("predict", "s.json", "--json").stdout == direct.stdout
+    assert "Recommended k" in cli("predict", "s.json").stdout
+
+
+def test_json_is_the_library_result(cli):
+    found = cli("predict", STORED, "--fpir", "5%", "--k", 2, "--subjects", 500, "--json")
+    expected = predict(ScoreStats.load(STORED), fpir=0.05, k=2, subjects=500)
+    assert json.loads(found.stdout) == expected.to_dict()
+    assert json.loads(found.stdout)["fnir_gain"]["low"] == expected.fnir_gain.low
+
+
+def test_moments_as_flags(cli, tmp_path):
+    text = cli("predict", *MOMENTS, "--plot", "gain.png").stdout
+    assert all(part in text for part in ("can't tell", "rho_mated", "mu3* = 0.5657"))
+    assert (tmp_path / "gain.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_report_keeps_markup_as_text(cli, tmp_path):
+    (tmp_path / "a&b.json").write_bytes(STORED.read_bytes())
+    cli("predict", "a&b.json", "--report", "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert all(part in page for part in ("a&amp;b.json", "Theorem 1", "data:image/png"))
+
+
+def test_figure_4_from_several_files(cli, tmp_path):
+    files = [write_data(tmp_path / f"{seed}.npz", seed) for seed in (1, 2)]
+    rows = json.loads(cli("predict", *files, "--fig4", "f.pdf", "--splits", 5, "--json").stdout)
+    assert len(rows) == 2 * 3 * 2
+    assert (tmp_path / "f.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_statistics_file_needs_no_heavy_import():
+    command = [sys.executable, "-X", "importtime", "-m", "localscore", "predict", STORED]
+    imported = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
+    assert "localscore.theory.predictor" in modules
+    assert not modules & {"numba", "pandas", "matplotlib", "scipy.stats"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "give a statistics file"),
+        (["absent.json"], "cannot read absent.json"),
+        (MOMENTS[2:], "also need --mu1"),
+        ([*MOMENTS, "--sigma1", "-1"], "sigma1"),
+        ([*MOMENTS, "--rho-mated", "1.2"], "rho_mated"),
+        ([STORED, "--mu3", "0.5"], "--mu3 needs"),
+        ([STORED, "--similarity", "cosine"], "--similarity needs data"),
+        ([STORED, "--k", "9"], "measure again with k = 9"),
+        ([STORED, "--fpir", "1"], "between 0 and 1"),
+        ([STORED, "--save", STORED], "also an input"),
+        ([STORED, "--plot", "gain.bmp"], "picture format"),
+        ([STORED, STORED], "give one file"),
+        ([STORED, "--fig4", "f.png"], "DATA files"),
+    ],
+)
+def test_bad_input(cli, arguments, message):
+    assert message in cli("predict", *arguments, code=2).stderr
