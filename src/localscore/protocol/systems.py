@@ -81,12 +81,12 @@ def _fitter(
 
     @cache
     def fits(split: int | None) -> dict[int, Fit]:
-        found = dict(
-            zip(ks, rehearsal.fits(ks, None if split is None else splits[split]), strict=True)
-        )
-        if split is None:  # Weights saved with the gallery are the ones that it scores with.
-            return {k: gallery.models.setdefault(("fitted", pooling, k), found[k]) for k in ks}
-        return found
+        if split is not None:
+            return rehearsal.fits(ks, splits[split])
+        # Weights saved with the gallery are the ones that it scores with.
+        return {
+            k: gallery.fits.setdefault((pooling, k), fit) for k, fit in rehearsal.fits(ks).items()
+        }
 
     return fits
 

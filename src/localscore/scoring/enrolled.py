@@ -64,7 +64,8 @@ class Enrolled(ABC):
         owner: (n,) each sample's subject, ascending.
         cameras: (n,) each sample's position in ``camera_names``, or None.
         camera_names: Sorted camera ids, or None.
-        models: What has been fitted to these samples, by its settings.
+        models: The EVM and re-ranking models built so far, by pooling.
+        fits: The weights of ``fitted`` found so far, by pooling and k.
     """
 
     subjects: Array
@@ -72,6 +73,7 @@ class Enrolled(ABC):
     cameras: Ints | None = None
     camera_names: Array | None = None
     models: dict[Any, Any] = field(default_factory=dict, init=False)
+    fits: dict[tuple[Any, int], Any] = field(default_factory=dict, init=False)
 
     @abstractmethod
     def accept(self, probes: Any) -> Any:

@@ -6,19 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from localscore._types import Bools, Floats, Ints
+from localscore.metrics.thresholds import operating_point
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
 from localscore.scoring.pooling import Pooling, depends_on_others
 from localscore.scoring.shortlist import Shortlist
 from localscore.scoring.summary import Summary
 
-COHORTS = (10,)
+COHORTS = (3, 10)
+KNN_SHARES = np.linspace(0, 1, 9)
+COHORT_SHARES = np.linspace(0, 1.25, 9)
 LEADERS = max(COHORTS) + 1
 """How many leading subjects a summary needs for this method."""
 
+_FPIRS = np.array([0.005, 0.01, 0.02, 0.04])  # Their mean FNIR is steadier than any one's.
 _MOST_PROBES = 4096
-_FEWEST_PROBES = 100
+_FEWEST_PROBES = 150
 _FEWEST_SUBJECTS = 8
+_TOO_SMALL = (
+    f"the gallery is too small to fit on: it takes {_FEWEST_SUBJECTS} subjects, and "
+    f"{_FEWEST_PROBES} samples that are not their subject's only one"
+)
 
 
 @dataclass(frozen=True)
@@ -43,16 +51,50 @@ class Fit:
         """(probes,) what is added to the top score, given the leading subjects' scores."""
         if self.fallback:
             return np.zeros(len(leaders))
-        cohort = leaders[:, 1 : self.cohort + 1].mean(axis=1)
-        change = self.knn_share * (knn - leaders[:, 0]) - self.cohort_share * cohort
-        boosts: Floats = np.maximum(change + self.offset, 0.0)
-        return boosts
+        pull, cohort = _terms(leaders, knn, [self.cohort])
+        return np.maximum(self.knn_share * pull - self.cohort_share * cohort + self.offset, 0.0)
+
+
+def _terms(leaders: Floats, knn: Floats, cohorts: Sequence[int]) -> list[Floats]:
+    """The k-NN score's lead over the top score, and the mean of each cohort."""
+    return [knn - leaders[:, 0], *(leaders[:, 1 : size + 1].mean(axis=1) for size in cohorts)]
+
+
+def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
+    """The grid point with the lowest FNIR, if it beats the baseline by a standard error.
+
+    Each unit of weight costs a standard error too, which pulls a noisy fit towards the baseline.
+    """
+    cohorts = [min(size, strangers.subjects - 1) for size in COHORTS]
+    which, a, b = (
+        axis.ravel() for axis in np.meshgrid(np.arange(len(cohorts)), KNN_SHARES, COHORT_SHARES)
+    )
+    weights = np.column_stack([np.ones(len(a)), a, -b[:, None] * np.eye(len(cohorts))[which]])
+
+    def scores(summary: Summary, rows: Bools | slice) -> Floats:
+        leaders = summary.leaders[rows]
+        terms = _terms(leaders, summary.nearest[rows, k - 1], cohorts)
+        return weights @ np.array([leaders[:, 0], *terms])
+
+    found = mated.rank == 1
+    if found.any():
+        hits = operating_point(scores(mated, found), scores(strangers, slice(None)), _FPIRS).hits
+        fnir = 1 - hits.mean(axis=1) / len(found)
+        error = np.sqrt(fnir[0] * (1 - fnir[0]) / len(found))
+        best = np.argmin(fnir + error * (a + b))
+        if fnir[best] < fnir[0] - error:
+            knn_share, cohort_share = float(a[best]), float(b[best])
+            return Fit(
+                knn_share, cohort_share, cohorts[which[best]], span * knn_share + cohort_share
+            )
+    return Fit(fallback="no weights clearly beat it on the gallery's own samples")
 
 
 class Rehearsal:
     """A gallery's own samples as probes: mated with themselves left out, and non-mated.
 
-    One scoring serves the whole gallery and each smaller one in ``splits``.
+    One scoring, for ks up to ``k``, serves the whole gallery and each smaller one in ``splits``.
+    A gallery plays its 4,096 samples of lowest hash, so the choice ignores their order.
     """
 
     def __init__(
@@ -68,46 +110,37 @@ class Rehearsal:
         probes = Comparison(gallery.with_cameras(hashes), gallery.samples, gallery.owner, hashes)
         order = np.argsort(hashes, kind="stable")
         order = order[~probes.stranded()[order]]
-        self._owners = gallery.owner[order]
-        self._sizes = np.diff(gallery.starts)
-        self._span = 2.0 if gallery.samples.cosine else 1.0
-        used = max(self._rows(present).max(initial=-1) for present in (self._everyone, *splits)) + 1
-        if used < _FEWEST_PROBES or k > len(gallery) - self._sizes.max():
+        self._owners, self._sizes = gallery.owner[order], np.diff(gallery.starts)
+        self._span = 2.0 if gallery.samples.cosine else 1.0  # The range of the similarity.
+        if not self._supports(self._everyone, 1):
             self._obstacle = _TOO_SMALL
             return
-        absent = max((1 - present.mean() for present in splits), default=0.0)
+        used = max(self._rows(present).max(initial=0) for present in (self._everyone, *splits)) + 1
         self._shortlist = Shortlist(
             probes[order[:used]],
             lambda some: some.blocks(pooling),
-            k=k,
+            k=min(k, len(gallery) - int(self._sizes.max())),
             depth=LEADERS,
-            absent=absent,
+            absent=max((1 - float(present.mean()) for present in splits), default=0.0),
         )
 
     def _rows(self, present: Bools) -> Ints:
         return np.flatnonzero(present[self._owners])[:_MOST_PROBES]
 
-    def fits(self, ks: Sequence[int], present: Bools | None = None) -> list[Fit]:
+    def _supports(self, present: Bools, k: int) -> bool:
+        sizes = self._sizes[present]
+        enough = len(sizes) >= _FEWEST_SUBJECTS and len(self._rows(present)) >= _FEWEST_PROBES
+        return bool(enough and k <= sizes.sum() - sizes.max())
+
+    def fits(self, ks: Sequence[int], present: Bools | None = None) -> dict[int, Fit]:
         """The fit for each k, on the subjects marked True alone."""
         present = self._everyone if present is None else present
-        if self._obstacle:
-            return [Fit(fallback=self._obstacle)] * len(ks)
-        rows, sizes = self._rows(present), self._sizes[present]
-        if (
-            len(rows) < _FEWEST_PROBES
-            or len(sizes) < _FEWEST_SUBJECTS
-            or max(ks) > sizes.sum() - sizes.max()
-        ):
-            return [Fit(fallback=_TOO_SMALL)] * len(ks)
-        mated = self._shortlist.only(present, rows)
-        strangers = self._shortlist.only(present, rows, unmated=True)
-        return [_choose(mated, strangers, k, self._span) for k in ks]
-
-
-_TOO_SMALL = (
-    f"the gallery is too small to fit on: it takes {_FEWEST_SUBJECTS} subjects, and "
-    f"{_FEWEST_PROBES} samples that are not their subject's only one"
-)
+        fits = dict.fromkeys(ks, Fit(fallback=self._obstacle or _TOO_SMALL))
+        if not self._obstacle and (ks := [k for k in ks if self._supports(present, k)]):
+            mated = self._shortlist.only(present, self._rows(present))
+            strangers = self._shortlist.only(present, self._rows(present), unmated=True)
+            fits |= {k: _choose(mated, strangers, k, self._span) for k in ks}
+        return fits
 
 
 def _obstacle(gallery: Enrolled, pooling: Pooling) -> str:
@@ -118,21 +151,9 @@ def _obstacle(gallery: Enrolled, pooling: Pooling) -> str:
     return ""
 
 
-def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
-    best = (2.0, Fit())
-    for a in np.linspace(0, 1, 5):
-        for b in np.linspace(0, 1, 5):
-            fit = Fit(a, b, min(10, strangers.subjects - 1), span * a + b)
-            own = mated.genuine(fit.boost(mated.leaders, mated.nearest[:, k - 1]), 1)
-            others = strangers.non_mated(fit.boost(strangers.leaders, strangers.nearest[:, k - 1]))
-            best = min(best, ((own <= np.quantile(others, 0.99)).mean(), fit), key=lambda x: x[0])
-    return best[1]
-
-
 def fit_of(gallery: Enrolled, pooling: Pooling, k: int) -> Fit:
     """The gallery's fit, made on first use."""
-    key = ("fitted", pooling, k)
-    if key not in gallery.models:
-        gallery.models[key] = Rehearsal(gallery, pooling, k).fits([k])[0]
-    found: Fit = gallery.models[key]
+    if (pooling, k) not in gallery.fits:
+        gallery.fits[pooling, k] = Rehearsal(gallery, pooling, k).fits([k])[k]
+    found: Fit = gallery.fits[pooling, k]
     return found

@@ -268,14 +268,14 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         """Write the gallery, with the weights fitted so far, atomically and with no pickle."""
         gallery = self.enrolled
         fits = [
-            {"pooling": key[1], "k": key[2], **asdict(model)}
-            for key, model in list(gallery.models.items())
-            if isinstance(model, Fit) and isinstance(key[1], str)
+            {"pooling": pooling, "k": k, **asdict(fit)}
+            for (pooling, k), fit in gallery.fits.copy().items()
+            if isinstance(pooling, str)
         ]
-        header = {
-            "similarity": self.similarity, "clusters": self.clusters, "junk": self.junk, "fits": fits,
-        }  # fmt: skip
-        _files.save_archive(path, "gallery", _VERSION, header, enrolment.as_arrays(gallery))
+        header = {"similarity": self.similarity, "clusters": self.clusters, "junk": self.junk}
+        _files.save_archive(
+            path, "gallery", _VERSION, header | {"fits": fits}, enrolment.as_arrays(gallery)
+        )
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -285,8 +285,8 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
             gallery.clusters, gallery.junk = header["clusters"], header["junk"]
             gallery.enrolled = enrolment.from_arrays(arrays, header["similarity"])
             for fit in header["fits"]:
-                key = ("fitted", fit.pop("pooling"), fit.pop("k"))
-                gallery.enrolled.models[key] = Fit(**fit)
+                key = (fit.pop("pooling"), fit.pop("k"))
+                gallery.enrolled.fits[key] = Fit(**fit)
         return gallery
 
 

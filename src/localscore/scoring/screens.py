@@ -80,34 +80,39 @@ class Int8Screen:
         self._samples = samples
         shape = (-(-len(samples) // PANEL), -(-samples.width // 4), PANEL, 4)
         require_memory(np.prod(shape, dtype=float), "the search index", "cluster the gallery")
-        self._codes = _aligned(shape)
-        self._terms = np.empty((shape[0], 3, PANEL), np.float32)
+        self.codes = _aligned(shape)
+        self.terms = np.empty((shape[0], 3, PANEL), np.float32)
         step = PANEL * max(1, (1 << 18) // (PANEL * samples.width))
         in_threads(self._encode, spans(len(samples), step))
 
     def _encode(self, span: slice) -> None:
         codes, (step, norm, error) = _encoded(self._samples[span].prepared(), self._samples, PANEL)
         panels = slice(span.start // PANEL, span.start // PANEL + len(codes) // PANEL)
-        np.bitwise_xor(_interleaved(codes, PANEL).view(np.uint8), 128, out=self._codes[panels])
+        np.bitwise_xor(_interleaved(codes, PANEL).view(np.uint8), 128, out=self.codes[panels])
         # The terms in 1e-6 cover float32 rounding of the bound itself.
         slack = error + (_TYPICAL_ERROR + 2e-6) * (norm + error)
         terms = np.stack([step, -0.5 * (1 - 1e-6) * norm**2, slack])
-        self._terms[panels] = terms.reshape(3, -1, PANEL).transpose(1, 0, 2)
+        self.terms[panels] = terms.reshape(3, -1, PANEL).transpose(1, 0, 2)
+
+    def encoded_probes(self, prepared: Floats) -> tuple[Array, Floats, Floats]:
+        """Probes' codes and terms as ``panel_bounds`` takes them, and their norms."""
+        codes, (step, norm, error) = _encoded(prepared, self._samples, PROBES)
+        terms = np.empty((len(codes), 3), np.float32)
+        terms[:, 0] = step
+        terms[:, 1] = np.maximum(norm, error / _TYPICAL_ERROR)
+        terms[:, 2] = -128 * codes.sum(axis=1, dtype=np.int32)
+        return _interleaved(codes, PROBES), terms, norm
 
     def search(
         self, probes: Samples, rules: Rules, scores: Floats, found: Ints, allowance: Ints
     ) -> None:
         """Fill the lists of a block of probes, in this thread."""
         prepared = probes.prepared()
-        codes, stats = _encoded(prepared, self._samples, PROBES)
-        terms = np.empty((len(codes), 3), np.float32)
-        terms[:, 0] = stats[0]
-        terms[:, 1] = np.maximum(stats[1], stats[2] / _TYPICAL_ERROR)
-        terms[:, 2] = -128 * codes.sum(axis=1, dtype=np.int32)
+        codes, terms, norms = self.encoded_probes(prepared)
+        exact = _exact(self._samples, prepared, norms)
         selection.search_codes(
-            self._codes, self._terms, _interleaved(codes, PROBES), terms,
-            _exact(self._samples, prepared, stats[1]), rules, scores, found, allowance,
-        )  # fmt: skip
+            self.codes, self.terms, codes, terms, exact, rules, scores, found, allowance
+        )
 
 
 class FloatScreen:

@@ -1,0 +1,44 @@
+"""The ``localscore`` command. Commands import their work when run, so ``--help`` stays quick."""
+
+import sys
+
+import typer
+
+from localscore import __version__
+from localscore.cli import embed, evaluate, figures, metrics, predict, recognizability, score, sweep
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for _module in (figures, sweep, evaluate, predict, score, metrics, embed):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+app.add_typer(recognizability.app, name="recognizability")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"localscore {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """LocalScore and TransFIRA for biometrics: simulate, evaluate and predict."""
+
+
+def main() -> None:
+    """Run the command line. Bad input exits with 2 and one plain message."""
+    try:
+        app(prog_name="localscore")
+    except (ValueError, OSError, MemoryError) as error:
+        typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
+        sys.exit(2)

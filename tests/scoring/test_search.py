@@ -1,0 +1,156 @@
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import naive_scoring as naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import localscore as ls
+from localscore.scoring import Index, Samples, Skip, screens, selection, vnni
+
+
+def awkward(kind, rng, size, width):
+    values = rng.normal(size=(size, width))
+    if kind == "uncentred":
+        values = 0.05 * values + 1
+    if kind == "duplicates":
+        values = values[rng.integers(7, size=size)]
+    if kind == "near duplicates":
+        values = values[rng.integers(3, size=size)] + 1e-4 * values
+    if kind == "outliers":
+        values *= rng.lognormal(0, 3, (size, 1)) * rng.lognormal(0, 2, width)
+    if kind == "whole numbers":
+        values = np.sign(values)
+    return values.astype("f4")
+
+
+@pytest.mark.parametrize("int8", [True, False])
+@pytest.mark.parametrize("similarity", ["cosine", "euclidean"])
+@pytest.mark.parametrize(
+    "kind", ["plain", "uncentred", "duplicates", "near duplicates", "outliers", "whole numbers"]
+)
+def test_screening_is_exact(kind, similarity, int8, monkeypatch):
+    monkeypatch.setattr(vnni, "AVAILABLE", vnni.AVAILABLE and int8)
+    values = awkward(kind, np.random.default_rng(0), 4500 + 70, 45)
+    gallery, probes = Samples.of(values[:4500], similarity), Samples.of(values[4500:], similarity)
+    full = gallery.scores(probes)
+    assert_allclose(
+        full[:5], naive.similarities(values[4500:4505], values[:4500], similarity), atol=1e-9
+    )
+    index, expected = Index(gallery), np.argsort(-full, kind="stable")
+    for some, depth in ((slice(None), 1), (slice(None), 12), (slice(3, 4), 5), (slice(7), 280)):
+        scores, found = index.search(probes[some], depth)
+        assert_array_equal(found, expected[some, :depth])
+        assert_array_equal(scores, np.take_along_axis(full[some], found, 1))
+
+
+@pytest.mark.skipif(not vnni.AVAILABLE, reason="the processor has no VNNI")
+@pytest.mark.parametrize("kind", ["plain", "uncentred", "outliers"])
+def test_the_int8_product_bounds_every_pair_from_above(kind):
+    import numba
+
+    @numba.njit
+    def bounds(codes, terms, probe_codes, probe_terms, out):
+        vnni.panel_bounds(
+            codes, terms, probe_codes, probe_terms, out, 0, 0, codes.shape[1], 0, vnni.PANEL
+        )
+
+    values = awkward(kind, np.random.default_rng(1), vnni.PANEL + vnni.PROBES, 130)
+    gallery = Samples.of(values[: vnni.PANEL], "euclidean")
+    screen, out = screens.Int8Screen(gallery), np.empty((vnni.PROBES, vnni.PANEL), "f4")
+    probes = Samples.of(values[vnni.PANEL :], "euclidean").prepared()
+    bounds(screen.codes, screen.terms, *screen.encoded_probes(probes)[:2], out)
+    q, x = probes[:, 0] - gallery.origin, gallery.prepared()[:, 0] - gallery.origin
+    gap = out - (q @ x.T - (x**2).sum(axis=1) / 2)
+    scale = np.outer(np.linalg.norm(q, axis=1), np.linalg.norm(x, axis=1)) + (x**2).sum(axis=1)
+    assert gap.min() >= 0
+    assert (gap / scale).max() < 0.1
+
+
+@pytest.mark.parametrize("features", ["+avx2,+fma,+avxvnni", "+avx2,+fma"])
+def test_other_processors_give_the_same_answer(features, tmp_path):
+    if not set(features.split(",")) <= set(vnni._FEATURES):
+        pytest.skip("this processor cannot run that code")
+    script = (
+        "import numpy as np; from localscore.scoring import Index, Samples, vnni\n"
+        "x = Samples.of(np.random.default_rng(0).normal(size=(5000, 50)))\n"
+        "found = Index(x).search(x[:70], 5)[1]\n"
+        "assert (found == np.argsort(-x.scores(x[:70]))[:, :5]).all()\n"
+        "print(vnni.AVAILABLE, vnni.PANEL)"
+    )
+    settings = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": features}
+    run = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | settings,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert run.stdout.split() == [str("vnni" in features), "16"], run.stderr
+
+
+@given(
+    st.integers(0, 10**6), st.integers(0, 3), st.integers(1, 9), st.sampled_from([60, 600, 9000])
+)
+def test_skipped_groups_cameras_and_caps(seed, cap, depth, size):
+    rng = np.random.default_rng(seed)
+    groups = np.sort(np.minimum(rng.integers(400, size=size), rng.integers(3, 40)))
+    cameras, present = rng.integers(2, size=size), rng.random(40) < 0.8
+    values = rng.normal(size=(size + 5, 32))
+    gallery, probes = Samples.of(values[5:]), Samples.of(values[:5])
+    own, camera = rng.choice(groups, 5), rng.integers(2, size=5) if seed % 2 else None
+    hidden = (groups == own[:, None]) & (True if camera is None else cameras == camera[:, None])
+    expected = naive.best_rows(
+        gallery.scores(probes), depth, present[groups] & ~hidden, groups, cap
+    )
+    found = Index(gallery, groups, cameras).search(probes, depth, Skip(own, camera, present, cap))[
+        1
+    ]
+    assert_array_equal(found, expected)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 300), st.integers(1, 700))
+def test_leading_entries_of_tied_scores(seed, depth, width):
+    block = np.random.default_rng(seed).integers(20, size=(3, width)).astype(float)
+    assert_array_equal(selection.leading(block, depth)[1], naive.best_rows(block, depth))
+
+
+@given(st.integers(0, 10**6), st.integers(1, 8), st.integers(1, 200))
+def test_few_dimensions(seed, width, k):
+    values = np.random.default_rng(seed).normal(size=(230, width)).round(1)
+    index = Index(Samples.of(values[:200], "euclidean"))
+    expected = np.sort(naive.similarities(values[200:], values[:200], "euclidean"))[:, ::-1]
+    assert_allclose(index.nearest(Samples.of(values[200:], "euclidean"), k), expected[:, :k], 1e-9)
+
+
+def test_threads_agree_with_serial_searches():
+    x, y, probes, _ = naive.clouds(0, subjects=900)
+    expected, shared = ls.Gallery(x, y).search(probes, k=2, top=3), ls.Gallery(x, y)
+    with ThreadPoolExecutor(6) as pool:
+        parts = list(
+            pool.map(lambda some: shared.search(some, k=2, top=3), np.array_split(probes, 24))
+        )
+    assert_array_equal(np.concatenate([part.scores for part in parts]), expected.scores)
+    assert_array_equal(np.concatenate([part.labels for part in parts]), expected.labels)
+    sent = pickle.loads(pickle.dumps(shared))
+    assert_array_equal(sent.search(probes, k=2, top=3).scores, expected.scores)
+
+
+def test_it_works_where_no_cache_folder_is_writable(tmp_path):
+    script = (
+        "import numba.core.caching as caching\n"
+        "def refuse(self): raise OSError('read-only')\n"
+        "caching._CacheLocator.ensure_cache_path = refuse\n"
+        "import localscore as ls\n"
+        "print(ls.Gallery([[1, 0], [0, 1]], [0, 1]).score([1, 0]).tolist())"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert run.stdout == "[[2.0, 0.0]]\n", run.stderr
