@@ -40,7 +40,7 @@ def _plot_k(tables: Tables, *, ax: Axes) -> Axes:
         series.setdefault(tables.name(rows[0], without=("k",)), {})[rows[0]["k"]] = 100 * total
     for totals, look in zip(series.values(), drawing.styles(series), strict=True):
         if None in totals:
-            ax.axhline(totals[None], **look | {"linestyle": "--"})
+            ax.axhline(totals[None], **look).set_linestyle("--")
         else:
             ks = sorted(totals)
             ax.plot(ks, [totals[k] for k in ks], marker="o" if len(ks) < 30 else "", **look)
@@ -66,12 +66,19 @@ def _plot_gains(tables: Tables, *, ax: Axes) -> Axes:
     markers = itertools.cycle("osD^v")
     for points, look, marker in zip(series.values(), drawing.styles(series), markers, strict=False):
         across, up = np.array([point for point, _ in points]).transpose(1, 2, 0)
-        ax.plot(across[0], up[0], marker=marker, **look | {"linestyle": ""})
+        ax.plot(across[0], up[0], marker, color=look["color"], label=look["label"])
         ax.hlines(up[0], *across[1:], color=look["color"], alpha=0.35)
         ax.vlines(across[0], *up[1:], color=look["color"], alpha=0.35)
         for at in (0, -1) if len(points) > 1 else ():
             place = across[0, at], up[0, at]
-            ax.annotate(f"k = {points[at][1]}", place, (5, 5), textcoords="offset points")
+            ax.annotate(
+                f"k = {points[at][1]}",
+                place,
+                (5, 5),
+                textcoords="offset points",
+                color=look["color"],
+                size="small",
+            )
     for line in (ax.axhline, ax.axvline):
         line(0, color=style.BASELINE, linewidth=0.8)
     if series:

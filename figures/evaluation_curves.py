@@ -1,6 +1,7 @@
 """Trade-off curves and score histograms. Each function takes results by name, and draws them."""
 
 import itertools
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import NormalDist
@@ -9,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import (
+    FixedLocator,
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    StrMethodFormatter,
+)
 
 from localscore._types import Floats
 from localscore.figures import style
@@ -26,22 +34,36 @@ _EDGE = 1e-12
 
 
 def styles(names: Iterable[str]) -> Iterator[dict[str, Any]]:
-    """A label, colour and dash for each name. A sole baseline is grey."""
+    """A label, colour and dash for each name.
+
+    A baseline is dashed: grey if it is the only one, and else in the colour of the next line.
+    """
     names = list(names)
     baselines = [name for name in names if "baseline" in name]
-    others = itertools.cycle(itertools.product(("-", "-.", ":"), style.PALETTE))
-    for name in names:
-        dash, colour = ("--", style.BASELINE) if baselines == [name] else next(others)
+    colours = len(style.PALETTE)
+    used = 0
+    for name, following in itertools.zip_longest(names, names[1:]):
+        colour, dash = style.PALETTE[used % colours], ("-", "-.", ":")[used // colours % 3]
+        if name in baselines:
+            colour, dash = style.BASELINE if len(baselines) == 1 else colour, "--"
+        used += name not in baselines or following in baselines
         yield {"label": style.literal(name), "color": colour, "linestyle": dash}
 
 
-def legend(ax: Axes, least: int = 2, **options: Any) -> None:
-    """A legend if it has ``least`` entries, beside the axes if it is long."""
-    entries = len(ax.get_legend_handles_labels()[1])
-    if entries > 7:
-        options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
-    if entries >= least:
-        ax.legend(frameon=False, **options)
+def legend(ax: Axes, loc: Any = None, *, least: int = 2) -> None:
+    """A legend if it has ``least`` entries: at ``loc`` if it is small, and else below the axes."""
+    handles, labels = ax.get_legend_handles_labels()
+    if len(labels) < least:
+        return
+    longest = max(map(len, labels))
+    if loc is not None and len(labels) <= 4 and longest <= 22:
+        ax.legend(frameon=False, loc=loc)
+        return
+    ax.legend(
+        handles, [textwrap.fill(label, 60) for label in labels], frameon=False, fontsize="small",
+        loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.8,
+        ncols=max(1, 76 // (longest + 7)),
+    )  # fmt: skip
 
 
 def _lowest(rates: Iterable[Floats]) -> float:
@@ -110,7 +132,7 @@ def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
     if max(map(len, curves.values())) > 20:
         ax.set_xscale("log")
         ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
-        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Rank", ylabel="Identification rate (%)")
@@ -119,7 +141,7 @@ def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
 
 
 def plot_scores(scores: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
-    """Histograms of named sets of scores on common bins, each as shares of its own total."""
+    """Histograms of named sets of scores, as shares of each set. A log axis shows the tails."""
     ax = style.axes(ax)
     finite = {name: values[np.isfinite(values)] for name, values in scores.items()}
     finite = {name: values for name, values in finite.items() if len(values)}
@@ -128,9 +150,10 @@ def plot_scores(scores: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes
     for (name, values), colour in zip(finite.items(), itertools.cycle(style.PALETTE)):
         counts, edges = np.histogram(values.astype(float), bins, (min(ends), max(ends)))
         shares = 100 * counts / len(values)
-        ax.stairs(shares, edges, fill=True, alpha=0.25, color=colour)
+        ax.stairs(shares, edges, fill=True, alpha=0.15, color=colour)
         ax.stairs(shares, edges, color=colour, label=style.literal(name))
-    ax.set(xlabel="Score", ylabel="Share of scores (%)")
+    ax.set(xlabel="Score", ylabel="Share of scores (%)", yscale="log")
+    ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     legend(ax)
     return ax
 
@@ -143,6 +166,10 @@ def panels(drawers: Sequence[Callable[..., Axes]]) -> Figure:
         figure = Figure(figsize=(5.2 * columns, 3.7 * rows), layout="constrained")
         for place, draw in enumerate(drawers, 1):
             draw(ax=figure.add_subplot(rows, columns, place))
+        legends = [one for ax in figure.axes if (one := ax.get_legend()) is not None]
+        # A long legend takes its room from a taller figure, not from the plot.
+        pixels = max((one.get_window_extent().height for one in legends), default=0)
+        figure.set_figheight(rows * max(3.7, 3 + pixels / figure.dpi))
     return figure
 
 

@@ -179,7 +179,7 @@ def _same_rows(samples: dict[str, Embeddings]) -> Embeddings:
     """The first modality, once every other has the same labels in the same order."""
     (first_name, first), *others = samples.items()
     for name, other in others:
-        if not np.array_equal(*io.comparable(first.labels, other.labels)):
+        if not np.array_equal(first.labels.astype(str), other.labels.astype(str)):
             raise ValueError(
                 f"the modalities {first_name!r} and {name!r} have different labels; their rows "
                 "must be the same samples, in the same order"

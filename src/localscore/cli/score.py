@@ -162,7 +162,7 @@ def _results(
     import numpy as np
 
     rows = np.repeat(np.arange(len(probes.embeddings)), top)
-    results = {"probe": rows}
+    results: dict[str, Array] = {"probe": rows}
     if (paths := probes.extras.get("path", probes.extras.get("paths"))) is not None:
         results["path"] = paths[rows].astype(str)
     if len(probes.labels):

@@ -96,7 +96,7 @@ def _numbered(table: Table, free: list[str]) -> list[str]:
     for name in free if table.has_header else ():
         if (found := _NUMBERED.fullmatch(name)) and not _NOT_A_DIMENSION.search(name):
             runs[_names.key(found[1]), _names.key(found[3])].append((int(found[2]), name))
-    longest, second, *_ = [*sorted(map(sorted, runs.values()), key=len, reverse=True), [], []]
+    longest, second = sorted([[], [], *map(sorted, runs.values())], key=len)[:-3:-1]
     if len(longest) < 2:
         return []
     if len(second) > 1 and (len(second) >= 16 or 2 * len(second) >= len(longest)):

@@ -104,7 +104,7 @@ class Table:
             texts = [pc.cast(column, pa.string()).fill_null("") for column in columns]
             cells = pa.chunked_array([chunk for text in texts for chunk in text.chunks])
             rows = len(self)
-            values.flat = _cells.typed_numbers(
+            values.flat[:] = _cells.typed_numbers(
                 cells, lambda at: self.place(at % rows, self.names[positions[at // rows]]), missing
             )
         return np.ascontiguousarray(values.T)

@@ -18,7 +18,17 @@ if TYPE_CHECKING:
 Row = dict[Any, Any]
 
 _MOST_SENTENCES = 6
-_VERDICTS = {"helps": "helps", "hurts": "hurts", "no change": "leaves unchanged"}
+_VERDICTS = {
+    "helps": "helps",
+    "hurts": "hurts",
+    "no change": "does not change",
+    "can't tell": "can't tell for",
+}
+_STAR = "* Too few negatives to resolve this target."
+
+
+def _points(row: Row) -> str:
+    return f"{display.percent(row['gain'], '+')} points"
 
 
 @dataclass(frozen=True)
@@ -187,21 +197,32 @@ class Tables:
         return [f"{self.name(rows[0])}: {'; '.join(self._findings(rows))}." for rows in settings]
 
     def _findings(self, rows: list[Row]) -> Iterator[str]:
-        for verdict, verb in (_VERDICTS | {"can't tell": "can't tell for"}).items():
-            if named := [self.heading(row) for row in rows if row["verdict"] == verdict]:
+        for verdict, verb in _VERDICTS.items():
+            named = [
+                self.heading(row) + f" ({_points(row)})" * (verdict in ("helps", "hurts"))
+                for row in rows
+                if row["verdict"] == verdict
+            ]
+            if named:
                 yield f"{verb} {wording.joined(named)}"
 
     def _tallies(self, rows: list[Row]) -> Iterator[str]:
         for method in dict.fromkeys(row["method"] for row in rows):
             counts = Counter(row["verdict"] for row in rows if row["method"] == method)
             found = wording.joined([f"{verdict} in {n}" for verdict, n in counts.most_common()])
-            yield f"{method}, at {self.heading(rows[0])}: {found} of {counts.total()} settings."
+            settings = f"{counts.total()} setting{'s' * (counts.total() > 1)}"
+            yield f"{method}, at {self.heading(rows[0])}: {found} of {settings}."
+        if (best := max(rows, key=lambda row: row["gain"]))["verdict"] == "helps":
+            yield (
+                f"The largest gain is {_points(best)} ({self.name(best)}), which is optimistic "
+                "as the best of many."
+            )
 
     def notes(self) -> list[str]:
         """Every report's notes, each once."""
         reports = self.reports.values()
         notes = list(dict.fromkeys(note for report in reports for note in report.notes))
-        return notes + ["A star marks such a target."] * bool(self._unresolved)
+        return notes + [_STAR] * bool(self._unresolved)
 
     def protocol(self) -> dict[str, str]:
         """How the results were obtained, in words."""
@@ -248,7 +269,7 @@ class Tables:
 
     def to_latex(self, title: str = "") -> str:
         """A ``table`` for each section. They need ``\\usepackage{booktabs}``."""
-        star = " * Too few negatives to resolve this target." * bool(self._unresolved)
+        star = f" {_STAR}" * bool(self._unresolved)
         return "\n".join(
             latex.table(table, f"{title} {heading}.{star}".strip(), bold=not number)
             for number, (heading, table) in enumerate(self.sections().items())

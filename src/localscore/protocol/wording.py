@@ -39,10 +39,12 @@ def protocol(facts: Mapping[str, Any]) -> dict[str, str]:
     splits = "none; the probes are used as given"
     if facts["splits"]:
         splits = f"{facts['splits']:,}, with {facts['subjects_leaving']:g} subjects leaving in each"
+    strangers = facts["non_mated_probes"]
     seed = "" if facts["seed"] is None else f"; seed {facts['seed']}"
     words = {
         "Gallery": gallery,
-        "Probes": f"{facts['probes']:,}, of which {facts['non_mated_probes']:,} are never mated",
+        "Probes": f"{facts['probes']:,}"
+        + f", of which {strangers:,} are non-mated" * bool(strangers),
         "Splits": splits + seed,
         "Scoring": f"{facts['similarity']}; {facts['rule']} thresholds; rank {facts['rank']}",
     }
