@@ -91,6 +91,7 @@ def numpy_sweep(trial, trials):
     """LocalScore's mean FNIR and TAR at each point."""
 
     def block(numbers):
+        np.empty(30 << 20, np.uint8)  # Keeps glibc from trimming its heap, as localscore does.
         seeds = (np.random.SeedSequence(0, spawn_key=(int(number),)) for number in numbers)
         return [trial(np.random.default_rng(seed)) for seed in seeds]
 

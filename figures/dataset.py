@@ -27,10 +27,10 @@ def plot_embeddings(data: EmbeddingSet, *, ax: Axes | None = None) -> Axes:
     mated = np.isin(labels, subjects)
     colours = np.resize(style.PALETTE, len(subjects))
     ax = style.axes(ax)
-    ax.scatter(*gallery.T, s=9, c=colours[columns], linewidths=0)
-    mates = colours[np.searchsorted(subjects, labels[mated])]
-    ax.scatter(*probes[mated].T, s=9, facecolors="none", edgecolors=mates, linewidths=0.5)
-    ax.scatter(*probes[~mated].T, s=9, c="black", marker="x", linewidths=0.6)
+    ax.scatter(gallery[:, 0], gallery[:, 1], s=9, c=colours[columns], linewidths=0)
+    mates, (x, y) = list(colours[np.searchsorted(subjects, labels[mated])]), probes.T
+    ax.scatter(x[mated], y[mated], s=9, facecolors="none", edgecolors=mates, linewidths=0.5)
+    ax.scatter(x[~mated], y[~mated], s=9, c="black", marker="x", linewidths=0.6)
     keys = [
         Line2D([], [], marker="o", color=style.BASELINE, label="Gallery", ls=""),
         Line2D([], [], marker="o", color=style.BASELINE, label="Mated probes", ls="", mfc="none"),

@@ -14,7 +14,7 @@ from localscore._files import to_json, writable_file, writable_folder, write_tex
 from localscore._types import FilePath
 from localscore.figures import style
 from localscore.figures.claims import claims_markdown, paper_claims
-from localscore.figures.paper_data import FAR, FPIR, PaperData
+from localscore.figures.paper_data import FAR, FPIR, SHOWN_SIGMAS, PaperData
 from localscore.figures.sweeps import draw_gains, draw_rates, two_panels
 from localscore.io import write_table
 from localscore.sim.result import CONFIDENCE, rate_name, versions
@@ -51,6 +51,7 @@ def paper_figure(number: int, data: PaperData) -> Figure:
         else:
             draw_rates(left, first, "k", None, label)
             draw_rates(right, second, "sigma", "k", label)
+            right.set_xticks(SHOWN_SIGMAS)
             titles = [rf"Unit circle, $\sigma$ = {first['sigma'].iloc[0]:g}", "Unit circle"]
         for ax, letter, title in zip((left, right), "ab", titles, strict=True):
             ax.set_title(f"({letter}) {title}", loc="left")
@@ -60,9 +61,21 @@ def paper_figure(number: int, data: PaperData) -> Figure:
 def _draw_mu3(ax: Axes, table: pd.DataFrame, label: str, name: str) -> None:
     draw_rates(ax, table, "mu3", None, label)
     theorem, exact = table[["theorem_break_even", "exact_break_even"]].iloc[0]
-    ax.axvline(theorem, color=style.PALETTE[1], ls="--", label=f"Theorem 1, {name} = {theorem:.3f}")
-    ax.axvline(exact, color=style.PALETTE[2], ls=":", label=f"Exact break-even, {exact:.3f}")
-    ax.legend(frameon=False)
+    marks = [(exact, "Exact\nbreak-even", ":"), (theorem, f"Theorem 1\n{name}", "--")]
+    for side, colour, (mu3, text, dashes) in zip(
+        (-1, 1), style.PALETTE[2:0:-1], sorted(marks), strict=True
+    ):
+        ax.axvline(mu3, color=colour, linestyle=dashes)
+        ax.annotate(
+            f"{text} = {mu3:.3f}",
+            (mu3, 0.03),
+            xycoords=ax.get_xaxis_transform(),
+            xytext=(4 * side, 0),
+            textcoords="offset points",
+            horizontalalignment="left" if side > 0 else "right",
+            color=colour,
+            fontsize="small",
+        )
 
 
 def write_figures(

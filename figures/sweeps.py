@@ -164,7 +164,8 @@ def _band(
     ax.fill_between(rows[x], low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
     if is_integer_dtype(rows[x]):
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    return ax.plot(rows[x], mean, dashes, color=colour, label=label)[0]
+    above = 2 if dashes == "-" else 3  # A solid line on top would hide a dashed one.
+    return ax.plot(rows[x], mean, dashes, color=colour, label=label, zorder=above)[0]
 
 
 def _heat_map(ax: Axes, gains: pd.DataFrame, x: str, y: str, label: str) -> None:

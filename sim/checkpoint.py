@@ -18,9 +18,19 @@ class Checkpoint:
 
     def __init__(self, path: FilePath) -> None:
         self.path = writable_file(path)
-        self.stored = SweepResult.load(self.path) if self.path.exists() else None
-        self._trials = self.stored.trials if self.stored else 0
         self._due = -math.inf
+        self._read()
+
+    def _read(self) -> None:
+        self._seen = self._identity()
+        self.stored = SweepResult.load(self.path) if self._seen else None
+        self._trials = self.stored.trials if self.stored else 0
+
+    def _identity(self) -> tuple[int, int] | None:
+        if not self.path.exists():
+            return None
+        status = self.path.stat()
+        return status.st_ino, status.st_mtime_ns
 
     def resume(self, settings: Settings) -> SweepResult | None:
         """The stored trials, if there are any, once they are known to be of these settings."""
@@ -39,6 +49,9 @@ class Checkpoint:
     def save(self, result: SweepResult) -> None:
         """Save now. If that fails, the file still holds the last save."""
         start = time.monotonic()
+        if self._identity() != self._seen:  # Another sweep has written here meanwhile.
+            self._read()
+            self.resume(result.settings)
         if result.trials <= self._trials:
             return
         try:
@@ -49,5 +62,5 @@ class Checkpoint:
                 f"cannot update {self.path}: {error.strerror}. It still holds {self._trials:,} "
                 "trials; make room, then run the same sweep to resume",
             ) from error
-        self._trials = result.trials
+        self._trials, self._seen = result.trials, self._identity()
         self._due = start + max(_SHORTEST_GAP, _WORK_PER_SAVE * (time.monotonic() - start))

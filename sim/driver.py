@@ -171,9 +171,8 @@ class _Running:
         self._result = dataclasses.replace(first, values=longest.values)
         self._blocks = [longest.values]
         self._file = file
-        # Our kernels release the GIL. Users' code may not, and may crash its worker.
-        prefer = "threads" if is_built_in(model) else "processes"
-        self._workers = Workers(functools.partial(run_trials, jobs, settings), n_jobs, prefer, pace)
+        work = functools.partial(run_trials, jobs, settings)
+        self._workers = Workers(work, n_jobs, is_built_in(model), pace)
 
     @property
     def trials(self) -> int:

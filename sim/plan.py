@@ -34,7 +34,7 @@ class Job:
 
 def plan(model: Model, settings: Settings) -> list[Job]:
     """The jobs of one trial. Building them checks every value of the grid."""
-    matrices = isinstance(model, ScoreMatrices)
+    matrices = type(model) is ScoreMatrices  # A subclass may draw in its own way.
     if matrices and ("k" in settings.grid or settings.k != 1):
         raise ValueError("ScoreMatrices draws one k-NN score per probe, so it has no k; vary mu3")
     names = list(settings.grid)
@@ -61,7 +61,7 @@ def _job(
 ) -> Job:
     pooling = _checks.choice(point.get("pooling", settings.pooling), "pooling", POOLINGS)
     changes = {name: value for name, value in point.items() if name not in SCORING_OPTIONS}
-    if isinstance(base, ScoreMatrices):
+    if type(base) is ScoreMatrices:
         variants = [varied(base, changes | more) for more in shared]
         return Job(SharedScores(variants), pooling, np.arange(1, len(shared) + 1), at)
     model = varied(base, changes)

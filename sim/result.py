@@ -152,7 +152,8 @@ class SweepResult:
 
         The options are those of ``sweep``. A loaded sweep of your own model needs ``model``.
         """
-        from localscore.sim.driver import Checkpoint, Goal, run
+        from localscore.sim.checkpoint import Checkpoint
+        from localscore.sim.driver import Goal, run
 
         model = self.model if model is None else model
         if model is None or describe(model) != self.settings.model:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks, theory
-from localscore._jit import summing_kernel
+from localscore._jit import kernel, summing_kernel
 from localscore._types import Floats, Ints
 from localscore.metrics.identification import checked_mates
 from localscore.scoring import Gallery, Summary, summarise
@@ -43,6 +43,8 @@ def first_trial(jobs: list[Job], settings: Settings) -> tuple[Floats, list[str]]
 
 
 def _run(jobs: list[Job], settings: Settings, trials: range) -> tuple[Floats, Floats]:
+    # Freeing one large block makes glibc keep its heap, and not fault it in anew for each trial.
+    np.empty(30 << 20, np.uint8)
     values = np.empty((len(trials), *settings.trial_shape))
     stats = np.empty((*values.shape[:2], len(_STATISTICS)))
     for row, trial in enumerate(trials):
@@ -78,7 +80,7 @@ def _checked_scores(data: ScoreSet, k: int) -> ScoreSet:
     if k > knn.shape[1]:
         raise ValueError(f"k={k:,} needs that many columns in knn, which has {knn.shape[1]:,}")
     scores, knn = (
-        np.require(_checks.finite(values, name), np.float64, "CW")
+        np.require(_checks.finite(values, name), np.float64, ["C", "W"])
         for name, values in (("scores", scores), ("knn", knn))
     )
     return ScoreSet(scores, knn, checked_mates(data.mates, *scores.shape))
@@ -87,44 +89,52 @@ def _checked_scores(data: ScoreSet, k: int) -> ScoreSet:
 def _measured(summary: Summary, ks: Ints, settings: Settings) -> tuple[Floats, Floats]:
     """The rates (1 + ks, rates), the baseline's first, and the statistics (ks, ``_STATISTICS``)."""
     assert summary.impostors is not None
-    boosts = np.zeros((len(summary.mates), 1 + len(ks)))
+    boosts = np.empty((1 + len(ks), len(summary.mates)))
     stats = np.empty((len(ks), len(_STATISTICS)))
     _boosts_and_moments(summary.nearest, ks, summary.mates, summary.mate, boosts, stats)
-    stats[:, 6], stats[:, 7] = summary.impostors.mean, summary.impostors.std
-    stats[:, 10] = summary.subjects
-    fnir = summary.fnir(boosts.T, settings.fpir, settings.rank)
-    return np.concatenate([fnir.value, summary.tar(boosts.T, settings.far).value], axis=1), stats
+    stats[:, 6:8], stats[:, 10] = (summary.impostors.mean, summary.impostors.std), summary.subjects
+    fnir = summary.fnir(boosts, settings.fpir, settings.rank)
+    return np.concatenate([fnir.value, summary.tar(boosts, settings.far).value], axis=1), stats
 
 
 @summing_kernel
+def _moments(
+    values: Floats, mates: Ints, mated: bool, count: int, first: int
+) -> tuple[float, float]:
+    """The mean and standard deviation over one kind of probe, of which ``first`` is one."""
+    pivot, total, squares = values[first], 0.0, 0.0
+    for probe in range(len(values)):
+        value = values[probe]
+        gap = (value if (mates[probe] >= 0) == mated else pivot) - pivot
+        total += gap
+        squares += gap * gap
+    shift = total / count
+    return pivot + shift, np.sqrt(squares / count - shift * shift)
+
+
+@kernel
 def _boosts_and_moments(
     nearest: Floats, ks: Ints, mates: Ints, mate: Floats, boosts: Floats, stats: Floats
 ) -> None:
-    """Fill Alg. 1's boost for each k after column 0, and what it can of the statistics."""
-    count = len(ks)
-    # Sums about the first probe of each kind, the genuine score riding along as a last column.
-    pivots, sums, squares = np.zeros((3, 2, count + 1))
-    seen, scores = np.zeros(2), np.empty(count + 1)
-    for probe in range(len(mates)):
-        kind = int(mates[probe] < 0)
-        for column in range(count):
-            scores[column] = nearest[probe, ks[column] - 1]
-            boosts[probe, column + 1] = max(scores[column], 0.0)
-        scores[count] = 0.0 if kind else mate[probe]
-        for column in range(0 if seen[kind] else count + 1):
-            pivots[kind, column] = scores[column]
-        seen[kind] += 1
-        for column in range(count + 1):
-            gap = scores[column] - pivots[kind, column]
-            sums[kind, column] += gap
-            squares[kind, column] += gap * gap
-    for row in range(count):
-        for group in range(3):
-            kind, column = group % 2, count if group == 2 else row
-            shift = sums[kind, column] / seen[kind]
-            stats[row, 2 * group] = pivots[kind, column] + shift
-            stats[row, 2 * group + 1] = np.sqrt(squares[kind, column] / seen[kind] - shift * shift)
-        stats[row, 8], stats[row, 9] = seen[0], seen[1]
+    """Fill the baseline's boost and Alg. 1's for each k, and ``stats`` but for the impostors'."""
+    probes, mated, one_mated, one_other = len(mates), 0, 0, 0
+    for probe in range(probes):
+        boosts[0, probe] = 0.0
+        if mates[probe] >= 0:
+            mated, one_mated = mated + 1, probe
+        else:
+            one_other = probe
+    genuine = _moments(mate, mates, True, mated, one_mated)
+    for row in range(len(ks)):
+        line, column = boosts[1 + row], np.uint64(ks[row] - 1)
+        for probe in range(probes):
+            line[probe] = nearest[probe, column]
+        stats[row, 0], stats[row, 1] = _moments(line, mates, True, mated, one_mated)
+        stats[row, 2], stats[row, 3] = _moments(line, mates, False, probes - mated, one_other)
+        stats[row, 4], stats[row, 5] = genuine
+        stats[row, 8], stats[row, 9] = mated, probes - mated
+        for probe in range(probes):
+            line[probe] = line[probe] if line[probe] > 0 else 0.0
 
 
 def _sides(stats: Floats, settings: Settings) -> Floats:

@@ -3,12 +3,16 @@
 import contextlib
 import functools
 import multiprocessing
+import os
+import pickle
+import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import joblib
 
@@ -19,6 +23,7 @@ from localscore._types import Floats
 _Finished = Generator[tuple[Floats, float], None, None]
 
 _BLOCK_SECONDS = 0.2
+_WORTH_PROCESSES = 3.0
 _ATTEMPTS = 3
 _CLUSTER_PATIENCE = 600.0
 
@@ -37,17 +42,22 @@ class Workers:
     Attributes:
         work: Gives the values of a range of trials, whichever worker runs it.
         n_jobs: The number of workers.
-        prefer: ``"threads"`` or ``"processes"``. A ``parallel_config`` overrides this hint.
+        thread_safe: Whether threads may run ``work``, where starting processes would not pay.
         pace: The latest measure of seconds per trial.
     """
 
     work: Callable[[range], Floats]
     n_jobs: int | None
-    prefer: str
+    thread_safe: bool
     pace: float
+    _asked: ClassVar[float] = 0.0  # Seconds of work that this process's sweeps have come to.
 
     def run(self, start: int, stop: int) -> Generator[Floats, None, None]:
         """Yield the values of trials ``start`` to ``stop`` in order, redoing lost blocks."""
+        if self.thread_safe and start < stop:  # The pace so far may include compiling.
+            values, self.pace = _timed(self.work, range(start, start + 1))
+            start += 1
+            yield values
         failures = 0
         while start < stop:
             try:
@@ -56,6 +66,11 @@ class Workers:
                         start, failures = start + len(values), 0
                         self.pace = seconds / len(values)
                         yield values
+            except pickle.PicklingError as error:
+                raise ValueError(
+                    "the model cannot be pickled for the workers; open its files and locks inside "
+                    "draw(), or pass n_jobs=1"
+                ) from error
             except (BrokenExecutor, multiprocessing.TimeoutError) as error:
                 if (failures := failures + 1) == _ATTEMPTS:
                     raise ChildProcessError(
@@ -68,16 +83,25 @@ class Workers:
         on_dask = "dask" in type(joblib.parallel.get_active_backend()[0]).__module__
         parallel = joblib.Parallel(
             self.n_jobs,
-            prefer=self.prefer,
+            prefer=self._preference(self.pace * (stop - start)),
             return_as="generator",
             batch_size=1,
             timeout=max(_CLUSTER_PATIENCE, 100 * self.pace) if on_dask else None,
         )
         # Bound, not passed: Dask would store a large argument on one worker and lose it there.
-        task = joblib.delayed(functools.partial(_timed, self.work))
+        task = joblib.delayed(functools.partial(_task, self.work, os.getpid()))
         share = (stop - start) // (4 * joblib.effective_n_jobs(self.n_jobs))
         finished: _Finished = parallel(task(block) for block in self._blocks(start, stop, share))
         return finished
+
+    def _preference(self, seconds: float) -> str:
+        """Threads share the GIL, so they serve only until processes repay their start-up.
+
+        This is a hint, which a ``parallel_config`` overrides.
+        """
+        Workers._asked += seconds
+        brief = seconds < _BLOCK_SECONDS / 2 or Workers._asked < _WORTH_PROCESSES
+        return "threads" if self.thread_safe and brief else "processes"
 
     def _blocks(self, start: int, stop: int, most: int) -> Iterator[range]:
         while start < stop:
@@ -89,6 +113,28 @@ class Workers:
 def _timed(work: Callable[[range], Floats], trials: range) -> tuple[Floats, float]:
     start = time.perf_counter()
     return work(trials), time.perf_counter() - start
+
+
+def _task(work: Callable[[range], Floats], sender: int, trials: range) -> tuple[Floats, float]:
+    _follow(sender)
+    return _timed(work, trials)
+
+
+@functools.cache
+def _follow(sender: int) -> None:
+    """Make a child process of ``sender`` leave Ctrl-C to it, and end if it is killed."""
+    parent = multiprocessing.parent_process()
+    on_main = threading.current_thread() is threading.main_thread()
+    if parent is None or parent.pid != sender or os.name != "posix" or not on_main:
+        return
+
+    def watch() -> None:
+        while os.getppid() == sender:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextlib.contextmanager

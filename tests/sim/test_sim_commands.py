@@ -48,6 +48,15 @@ def test_a_toml_file_flags_and_the_library_agree(cli, tmp_path):
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_views_sweep_over_text_values_and_load_again(cli):
+    flags = "--model views --set classes=20 --set dimensions=16 --vary aggregation=average,both"
+    cli("sweep", *flags.split(), "--trials", 2, "--out", "views.npz")
+    result = sim.SweepResult.load("views.npz")
+    assert result.model == sim.ViewClusters(classes=20, dimensions=16)
+    assert result.gains()["aggregation"].tolist() == ["average", "average", "both", "both"]
+    assert not np.array_equal(result.values[:, 0], result.values[:, 1])
+
+
 def test_flags_override_the_file(cli, tmp_path):
     (tmp_path / "run.toml").write_text(TOML)
     printed = cli("sweep", "run.toml", "--trials", 2, "--set", "sigma=0.2", "-k", 2, "--json")

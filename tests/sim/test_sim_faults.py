@@ -51,20 +51,22 @@ def assert_resumes(path):
     assert kept(path) == trials
 
 
-@pytest.mark.parametrize(("fault", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
-def test_a_stopped_command_resumes_to_the_same_numbers(path, fault, code):
+@pytest.mark.parametrize(
+    ("send", "fault", "code"), [("killpg", "SIGINT", 130), ("kill", "SIGKILL", -9)]
+)
+def test_a_stopped_command_resumes_to_the_same_numbers(path, send, fault, code):
     with subprocess.Popen(
-        [*COMMAND, "--trials", "1000000", "--checkpoint", path],
+        [*COMMAND, "--trials", "1000000", "--jobs", "2", "--checkpoint", path],
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            wait_for(lambda: kept(path) > 1)
+            wait_for(lambda: kept(path) > 50)
         finally:
-            os.killpg(process.pid, getattr(signal, fault))
-        errors = process.communicate()[1]
+            getattr(os, send)(process.pid, getattr(signal, fault))
+        errors = process.communicate(timeout=60)[1]  # Ends only once no worker is left.
     assert process.returncode == code
     assert "Traceback" not in errors
     assert_resumes(path)
@@ -125,6 +127,21 @@ def test_a_checkpoint_of_other_settings_is_refused_and_untouched(path, changes, 
     assert path.read_bytes() == before
 
 
+def test_a_checkpoint_that_another_sweep_writes_meanwhile_is_kept(path):
+    def draw(rng):
+        sweep(SMALL, GRID, trials=3, checkpoint=path)
+        return SMALL.draw(rng)
+
+    with pytest.raises(ValueError, match="other settings"):
+        sweep(types.SimpleNamespace(draw=draw), trials=9, checkpoint=path)
+    assert kept(path) == 3
+
+
+def test_a_model_that_cannot_travel_gets_a_clear_error():
+    with pytest.raises(ValueError, match="n_jobs=1"):
+        sweep(types.SimpleNamespace(draw=SMALL.draw, lock=threading.Lock()), trials=9, n_jobs=2)
+
+
 def test_a_checkpoint_of_changed_code_is_refused(path):
     sweep(types.SimpleNamespace(draw=lambda rng: SMALL.draw(rng)), trials=3, checkpoint=path)
     edited = types.SimpleNamespace(draw=lambda rng: sim.UnitCircle(20, 4, 0.11).draw(rng))
@@ -153,7 +170,7 @@ def test_another_file_is_never_overwritten(path):
 
 
 def test_a_version_1_file_opens_whole():
-    result = sim.SweepResult.load(Path(__file__).parents[1] / "stored" / "sweep_v1.npz")
+    result = sim.SweepResult.load(Path(__file__).parents[1] / "stored" / "sweep-v1.npz")
     assert result.model == SMALL
     assert (result.settings.grid, result.settings.entropy, result.trials) == (GRID, 0, 3)
     assert result.versions["localscore"] == "0.1.0"

@@ -20,14 +20,15 @@ def command(
     as_json: _output.Json = False,
 ) -> None:
     """Draw the paper's Monte Carlo figures, and test its claims about them."""
-    import pandas as pd
-
-    from localscore.figures.paper import METRICS, PaperData, write_figures
+    from localscore.figures.paper import METRICS, write_figures
+    from localscore.figures.paper_data import PaperData
 
     data = PaperData(trials=trials, rng=seed, n_jobs=jobs)
     record = write_figures(out, data, numbers=numbers or METRICS)
     if as_json:
         _output.print_json(record)
     else:
-        _output.print_table(pd.DataFrame(record["claims"]).drop(columns="test"))
+        typer.echo("Fig.  Holds   The paper's claim, and what this run measured")
+        for row in record["claims"]:
+            typer.echo("{figure:<6}{holds:<8}{claim}\n{:16}{measured}".format("", **row))
     _output.note(f"Wrote {len(record['files'])} files to {out}")

@@ -61,8 +61,8 @@ def command(
     from localscore.sim.config import configure
 
     flags = {"model": model, "fpir": fpir, "far": far, "k": k, "pooling": pooling, "rank": rank}
-    flags |= {"trials": trials, "width": width, "seed": seed}
-    config = configure(file, flags, fixed or [], vary or [])
+    effort = {"trials": trials, "width": width, "seed": seed}
+    config = configure(file, flags | effort, fixed or [], vary or [])
     drawn = build(config.pop("model", "circle"), config.pop("parameters"))
     rng = config.pop("seed", None if checkpoint and checkpoint.exists() else 0)
     _output.check_outputs([out, csv, plot, checkpoint], [file])

@@ -1,0 +1,10 @@
+from .circle import UnitCircle as UnitCircle
+from .datasets import EmbeddingSet as EmbeddingSet
+from .datasets import Model as Model
+from .datasets import ScoreSet as ScoreSet
+from .demo import demo_embeddings as demo_embeddings
+from .driver import sweep as sweep
+from .matrices import ScoreMatrices as ScoreMatrices
+from .result import SweepResult as SweepResult
+from .views import ViewClusters as ViewClusters
+from .workers import on_cluster as on_cluster
