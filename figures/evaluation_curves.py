@@ -71,6 +71,12 @@ def _lowest(rates: Iterable[Floats]) -> float:
     return min(float(values.min(where=values > 0, initial=0.01)) for values in rates)
 
 
+def _up_to_100(ax: Axes) -> None:
+    """Keep an axis of rates from running on past 100%."""
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, min(top, 100 + 0.04 * (100 - bottom)))
+
+
 def plot_roc(curves: Mapping[str, Curve], *, ax: Axes | None = None) -> Axes:
     """TAR against FAR, on a logarithmic FAR axis."""
     ax = style.axes(ax)
@@ -81,6 +87,7 @@ def plot_roc(curves: Mapping[str, Curve], *, ax: Axes | None = None) -> Axes:
         ax.plot(np.maximum(curve.false_rate[first:], left), 100 * curve.true_rate[first:], **look)
     ax.set(xscale="log", xlim=(left, 1), xlabel="FAR (%)", ylabel="TAR (%)")
     ax.xaxis.set(major_formatter=_PER_CENT, minor_locator=NullLocator())
+    _up_to_100(ax)
     legend(ax, loc="lower right")
     return ax
 
@@ -104,7 +111,8 @@ def plot_det(
     top = 0.0
     for curve, missed, look in zip(curves.values(), misses, styles(curves), strict=True):
         ax.plot(curve.false_rate, missed, **look)
-        top = max(top, float(missed[np.searchsorted(curve.false_rate, left, "right") - 1]))
+        entering = max(0, int(np.searchsorted(curve.false_rate, left, "right")) - 1)
+        top = max(top, float(missed[entering]))
     ax.set(xlim=(left, 0.8), ylim=(0.8 * _lowest(misses), np.clip(1.2 * top, 0.25, 0.995)))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set(major_locator=FixedLocator(_DET_TICKS), major_formatter=_PER_CENT)
@@ -136,6 +144,7 @@ def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Rank", ylabel="Identification rate (%)")
+    _up_to_100(ax)
     legend(ax, least=1 if len(curves) > 1 else 2, loc="lower right")
     return ax
 
@@ -146,7 +155,10 @@ def plot_scores(scores: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes
     finite = {name: values[np.isfinite(values)] for name, values in scores.items()}
     finite = {name: values for name, values in finite.items() if len(values)}
     ends = [float(end) for values in finite.values() for end in (values.min(), values.max())]
-    bins = int(np.clip(2 * min(map(len, finite.values())) ** 0.5, 20, 80))
+    # Scott's rule, so that narrow sets lying far apart keep their shapes.
+    spread = min(float(values.std()) for values in finite.values())
+    width = 3.5 * spread / min(map(len, finite.values())) ** (1 / 3)
+    bins = int(np.clip((max(ends) - min(ends)) / (width or np.inf), 20, 150))
     for (name, values), colour in zip(finite.items(), itertools.cycle(style.PALETTE)):
         counts, edges = np.histogram(values.astype(float), bins, (min(ends), max(ends)))
         shares = 100 * counts / len(values)

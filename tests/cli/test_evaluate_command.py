@@ -43,7 +43,14 @@ def test_one_file_is_halved_by_the_seed(run):
         (
             "--rank 5 --rule inclusive --non-mated 30% --fpir 10% --far 0.05 --eer",
             {},
-            {"rank": 5, "rule": "inclusive", "non_mated": 0.3, "fpir": 0.1, "far": 0.05, "eer": True},
+            {
+                "rank": 5,
+                "rule": "inclusive",
+                "non_mated": 0.3,
+                "fpir": 0.1,
+                "far": 0.05,
+                "eer": True,
+            },
         ),
         ("--similarity euclidean --clusters 2", {"similarity": "euclidean", "clusters": 2}, {}),
         ("--pooling evm --evm-tail 9", {}, {"pooling": ls.scoring.Evm(9)}),

@@ -10,7 +10,7 @@ from localscore.cli._output import note
 Data = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[DATA]",
+        metavar="DATA",
         help="Embeddings with labels (.npz, .npy, CSV, TSV, Parquet), of which half of each "
         "subject's samples are enrolled; or an .npz or .mat file with a gallery and probes, or "
         "with a score matrix.",

@@ -62,10 +62,10 @@ class Reader:
         return self.announced(found, path)
 
     def announced(self, found: Embeddings, path: Path) -> Embeddings:
-        """The same samples, without cameras if they are off. Says which columns were taken."""
-        if names := found.columns:
-            shown = ", ".join(names) if len(names) < 5 else f"{names[0]} to {names[-1]}"
-            note(f"{path}: {len(found.embeddings):,} embeddings from columns {shown}")
+        """The same samples, without cameras if they are off. Says which columns were inferred."""
+        names = found.columns
+        if self.columns is None and len(names) > 1 and not all(n[-1].isdigit() for n in names):
+            note(f"{path}: the embedding is the columns {_checks.listing(names, 12)}")
         return found if self.cameras else replace(found, cameras=None)
 
     def gallery(self, path: Path, labels: Path | None = None) -> Embeddings | Gallery:

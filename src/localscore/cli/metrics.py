@@ -19,7 +19,7 @@ def command(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE] [IMPOSTOR]",
+            metavar="FILES",
             help="One file in bob's 2-, 4- or 5-column or CSV format, or two lists of scores: "
             "genuine, then impostor.",
         ),

@@ -1,4 +1,4 @@
-"""Named arrays from NumPy and MATLAB files."""
+"""Formats by their extensions, and the arrays of NumPy and MATLAB files."""
 
 import re
 import subprocess
@@ -12,10 +12,26 @@ from localscore._files import numpy_errors, read_npz
 from localscore._types import Array, FilePath
 from localscore.io import _names
 
+_NEVER_READ = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "is a workbook; save the sheet as 'CSV UTF-8'"),
+    **dict.fromkeys((".gz", ".bz2", ".xz", ".zip", ".tar"), "is an archive; unpack it first"),
+    **dict.fromkeys((".h5", ".hdf5"), "is HDF5; save its arrays with numpy.savez"),
+    **dict.fromkeys(
+        (".pkl", ".pickle", ".pt", ".pth", ".joblib"),
+        "is a pickle, and pickles are never loaded; save plain arrays with numpy.savez",
+    ),
+}
+
 
 def suffix(path: FilePath) -> str:
     """The file's extension, in lower case."""
     return Path(path).suffix.lower()
+
+
+def refuse_unread(path: FilePath) -> None:
+    """Refuse a format that is never read, and say what to save instead."""
+    if suffix(path) in _NEVER_READ:
+        raise ValueError(f"{path} {_NEVER_READ[suffix(path)]}")
 
 
 def is_archive(path: FilePath) -> bool:

@@ -1,7 +1,5 @@
 """Columns of text cells as numbers or labels."""
 
-import re
-import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +9,7 @@ import pyarrow.compute as pc
 
 from localscore._types import Array, Floats, Ints
 from localscore.io._layout import MISSING
+from localscore.io._spelling import cleaned
 
 Column = Any  # A pyarrow array or chunked array.
 Place = Callable[[int], str]
@@ -19,8 +18,6 @@ LONGEST_LABEL = 1000
 
 _DECIMAL = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
-_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
-_SAVED_AS_FLOAT = r"^-?((0|[1-9]\d{0,14})\.0+|\d\.\d{6,}e\+(0\d|1[0-4]))$"
 
 
 def to_numpy(column: Column) -> Array:
@@ -69,26 +66,9 @@ def typed_numbers(column: Column, place: Place, missing: bool) -> Floats:
     return to_numpy(pc.cast(cells, pa.float64()))
 
 
-def cleaned(cell: str) -> str:
-    """A cell stripped, with accents composed, and without ``write_table``'s formula guard."""
-    text = unicodedata.normalize("NFC", cell.strip())
-    return text[1:] if re.match(r"'[=+\-@\t\r]", text) else text
-
-
 def distinct(column: Column) -> tuple[list[str], Ints]:
     """The distinct cells, cleaned, and each row's index among them."""
     encoded = pc.dictionary_encode(column)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
     return list(map(cleaned, encoded.dictionary.to_pylist())), to_numpy(encoded.indices)
-
-
-def as_labels(texts: list[str]) -> Array:
-    """Integers if every text is plainly one, as "2" and "2.0" are and "0002" is not; else text."""
-    if all(re.match(_INTEGER, text, re.ASCII) for text in texts):
-        return np.array([int(text) for text in texts], dtype=np.int64)
-    if all(re.match(_SAVED_AS_FLOAT, text, re.ASCII) for text in texts):
-        values = np.array([float(text) for text in texts])
-        if (values == values.round()).all():
-            return values.astype(np.int64)
-    return np.array(texts)

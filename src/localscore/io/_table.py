@@ -13,21 +13,12 @@ import pyarrow.compute as pc
 
 from localscore._machine import in_threads, require_memory, spans
 from localscore._types import Array, FilePath, Floats, Ints
-from localscore.io import _cells, _layout, _text
-from localscore.io._arrays import suffix
+from localscore.io import _cells, _layout, _spelling, _text
+from localscore.io._arrays import refuse_unread, suffix
 from localscore.io._cells import Column
 
 _ROWS = 1 << 17
 _PARQUET = (".parquet", ".pq")
-_NEVER_READ = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "is a workbook; save the sheet as 'CSV UTF-8'"),
-    **dict.fromkeys((".gz", ".bz2", ".xz", ".zip", ".tar"), "is an archive; unpack it first"),
-    **dict.fromkeys((".h5", ".hdf5"), "is HDF5; save its arrays with numpy.savez"),
-    **dict.fromkeys(
-        (".pkl", ".pickle", ".pt", ".pth", ".joblib"),
-        "is a pickle, and pickles are never loaded; save plain arrays with numpy.savez",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -124,25 +115,19 @@ class Table:
         texts, codes = self.distinct(name)
         stored = self[name].type
         as_text = not self.separator and pa.types.is_string(stored)
-        labels: Array = (np.array(texts) if as_text else _cells.as_labels(texts))[codes]
+        labels: Array = (np.array(texts) if as_text else _spelling.as_labels(texts))[codes]
         return labels
 
     def values(self, name: str) -> Array:
         """A column of unknown meaning: integers, floats or text, as its cells allow."""
         texts, codes = _cells.distinct(self.text(name))
-        found: Array = _cells.as_labels([text[: _cells.LONGEST_LABEL] for text in texts])[codes]
+        found: Array = _spelling.as_labels([text[: _cells.LONGEST_LABEL] for text in texts])[codes]
         if found.dtype.kind == "U" and any(re.match(r"-?\d*[.,]\d", text) for text in texts):
             try:
                 return self.numbers([self.names.index(name)], missing=True)[:, 0]
             except ValueError:
                 return found
         return found
-
-
-def refuse_unread(path: FilePath) -> None:
-    """Refuse a format that is never read, and say what to save instead."""
-    if suffix(path) in _NEVER_READ:
-        raise ValueError(f"{path} {_NEVER_READ[suffix(path)]}")
 
 
 def read(

@@ -6,7 +6,7 @@ import numpy as np
 
 from localscore import _checks
 from localscore._types import Array, FilePath, Floats
-from localscore.io import _arrays, _dimensions, _names, _table, matrices
+from localscore.io import _arrays, _names, matrices
 from localscore.io.containers import Embeddings, ScoreMatrix
 from localscore.io.labels import HEADER_NAMES, Facts, array_facts, read_facts, table_facts
 
@@ -117,6 +117,8 @@ def _from_arrays(
 def _from_table(
     path: FilePath, columns: str | None, label_column: str | None
 ) -> tuple[Floats, Facts, list[str]]:
+    from localscore.io import _dimensions, _table  # Array files need no pyarrow.
+
     named = {_names.key(label_column)} if label_column and not label_column.isdigit() else set()
     table = _table.read(path, HEADER_NAMES | named, spaces=True)
     label = _names.label_name(table.names, label_column, path)

@@ -1,17 +1,18 @@
 """Files of labels and of splits, and labels that come from different files."""
 
 import json
-import unicodedata
-import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from localscore import _checks
 from localscore._types import Array, FilePath
-from localscore.io import _arrays, _cells, _layout, _names, _table
+from localscore.io import _arrays, _layout, _names, _spelling
+
+if TYPE_CHECKING:
+    from localscore.io._table import Table
 
 HEADER_NAMES = _names.spellings(_names.LABEL, _names.CAMERA)
 
@@ -37,24 +38,10 @@ def like(labels: Any, known: Array) -> Array:
     found = _checks.labels(labels)
     if known.dtype.kind == "U":
         return found.astype(str)
-    return _cells.as_labels(found.tolist()) if found.dtype.kind == "U" else found
+    return _spelling.as_labels(found.tolist()) if found.dtype.kind == "U" else found
 
 
-def check_spelling(labels: Iterable[str], path: FilePath) -> None:
-    """Warn of two labels that may be one subject typed in two ways. Both are kept as they are."""
-    seen: dict[str, str] = {}
-    for label in sorted(labels):
-        loose = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if (twin := seen.setdefault(loose, label)) != label:
-            warnings.warn(
-                f"{path}: the labels {twin!r} and {label!r} are spelled almost alike, and count "
-                "as two subjects",
-                stacklevel=2,
-            )
-            return
-
-
-def subject_labels(table: _table.Table, name: str) -> Array:
+def subject_labels(table: "Table", name: str) -> Array:
     """A table's column of subjects, checked for what typing and spreadsheets leave behind."""
     labels = table.labels(name)
     if labels.dtype.kind == "U":
@@ -63,11 +50,11 @@ def subject_labels(table: _table.Table, name: str) -> Array:
                 f"{table.place(len(labels) - 1, name)}: {str(labels[-1])!r} looks like a row of "
                 "totals; delete it, or rename that subject"
             )
-        check_spelling(set(labels.tolist()), table.path)
+        _spelling.check_spelling(set(labels.tolist()), table.path)
     return labels
 
 
-def table_facts(table: _table.Table, label: str | None, skip: Collection[str] = ()) -> Facts:
+def table_facts(table: "Table", label: str | None, skip: Collection[str] = ()) -> Facts:
     """The label column, any camera column, and the others apart from ``skip``."""
     camera = _names.pick(table.names, _names.CAMERA, table.path)
     others = [name for name in table.names if name not in {label, camera} and name not in skip]
@@ -104,6 +91,8 @@ def read_facts(path: FilePath, rows: int | None, chosen: str | None = None) -> F
         label = _names.label_name(arrays, chosen, path)
         label = label or _names.require(arrays, _names.LABEL, path, remedy)
         return array_facts(arrays, arrays[label].size if rows is None else rows, path, label)
+    from localscore.io import _table  # Array files need no pyarrow.
+
     table = _table.read(path, HEADER_NAMES | {_names.key(chosen or "label")})
     label = _names.label_name(table.names, chosen, path)
     if label is None:
@@ -129,7 +118,7 @@ def read_splits(path: FilePath) -> list[Array]:
     The file is JSON (a list of lists), text with one split on each line, or a table with the
     columns ``split`` and ``label``. All the splits come back in one type, int64 or text.
     """
-    _table.refuse_unread(path)
+    _arrays.refuse_unread(path)
     with _layout.text_errors(path):
         lines = list(_layout.lines(_layout.read_bytes(path)))
         separator = next((s for s in "\t;," if any(s in line for line in lines)), _layout.SPACES)
@@ -143,11 +132,13 @@ def read_splits(path: FilePath) -> list[Array]:
     ]
     if not rows:
         raise ValueError(f"{path} lists no splits")
-    labels = _cells.as_labels([_cells.cleaned(cell) for cells in rows for cell in cells])
+    labels = _spelling.as_labels([_spelling.cleaned(cell) for cells in rows for cell in cells])
     return np.split(labels, np.cumsum([len(cells) for cells in rows])[:-1])
 
 
 def _table_splits(path: FilePath) -> list[Array]:
+    from localscore.io import _table
+
     table = _table.read(path, {"split"}, spaces=True, header=True)
     remedy = "a table of splits has the columns 'split' and 'label'"
     splits = table.labels(_names.require(table.names, [["split"]], path, remedy))

@@ -2,7 +2,7 @@
 
 from localscore import _checks
 from localscore._types import Array, FilePath, Floats
-from localscore.io import _arrays, _cells, _layout, _names, _table
+from localscore.io import _arrays, _layout, _names, _spelling
 from localscore.io.containers import ScoreMatrix
 from localscore.io.labels import Facts, array_facts, comparable, read_facts, subject_labels
 
@@ -36,6 +36,8 @@ def read_matrix(
     elif _arrays.suffix(path) == ".npy":
         matrix = _checked(_arrays.read_npy(path), path)
     else:
+        from localscore.io import _table  # Array files need no pyarrow.
+
         table = _table.read(path, spaces=True)
         kept = [at for at, name in enumerate(table.names) if name != "Unnamed: 0"]
         matrix = table.numbers(kept)
@@ -78,6 +80,8 @@ def _combined(
 
 
 def _labelled_table(path: FilePath) -> ScoreMatrix:
+    from localscore.io import _table
+
     table = _table.read(path, _CORNER, spaces=True, header=True)
     corner, *names = table.names
     if not names or _layout.is_number(corner) or any(n.startswith("Unnamed: ") for n in names):
@@ -87,7 +91,7 @@ def _labelled_table(path: FilePath) -> ScoreMatrix:
             "and --probe-labels"
         )
     matrix = table.numbers(range(1, len(table.names)))
-    gallery = _cells.as_labels([_cells.cleaned(name) for name in names])
+    gallery = _spelling.as_labels([_spelling.cleaned(name) for name in names])
     probes = subject_labels(table.renamed(0, "probe labels"), "probe labels")
     if renumbered := [n for n in names if n.endswith(".1") and n[:-2] in names]:
         raise ValueError(

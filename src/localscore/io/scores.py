@@ -6,10 +6,9 @@ import numpy as np
 
 from localscore import _checks
 from localscore._types import Array, Bools, FilePath, Floats, Ints
-from localscore.io import _arrays, _cells, _names, _table
+from localscore.io import _arrays, _cells, _names, _spelling, _table
 from localscore.io._table import Table
 from localscore.io.containers import ScoreLists
-from localscore.io.labels import check_spelling
 
 _SCORE: _names.Role = ((*_names.SIMILARITY[0], *_names.DISTANCE[0]),)
 _CLAIMED: _names.Role = (("biorefsubjectid",), ("claimedid",), ("biorefreferenceid",))
@@ -112,7 +111,7 @@ def _without_failures(
 def _flags(table: Table) -> Bools:
     name = _names.require(table.names, _MATED, table.path, "name it 'mated'")
     texts, codes = table.distinct(name)
-    flags = [_FLAGS.get(str(_cells.as_labels([text])[0]).lower()) for text in texts]
+    flags = [_FLAGS.get(str(_spelling.as_labels([text])[0]).lower()) for text in texts]
     if None in flags:
         row = int(np.argmax(codes == flags.index(None)))
         raise ValueError(
@@ -134,7 +133,7 @@ def _subjects(table: Table) -> list[Ints]:
     names = [_names.require(table.names, role, table.path, remedy) for role in (_CLAIMED, _REAL)]
     numbers: dict[str, int] = {}
     columns = [_numbered(*table.distinct(name), numbers) for name in names]
-    check_spelling(numbers, table.path)
+    _spelling.check_spelling(numbers, table.path)
     return columns
 
 

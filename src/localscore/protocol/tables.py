@@ -212,11 +212,12 @@ class Tables:
             found = wording.joined([f"{verdict} in {n}" for verdict, n in counts.most_common()])
             settings = f"{counts.total()} setting{'s' * (counts.total() > 1)}"
             yield f"{method}, at {self.heading(rows[0])}: {found} of {settings}."
-        if (best := max(rows, key=lambda row: row["gain"]))["verdict"] == "helps":
-            yield (
-                f"The largest gain is {_points(best)} ({self.name(best)}), which is optimistic "
-                "as the best of many."
-            )
+        rates = [group[0] for group in self.rows(self.summary).values()]
+        best = (min if rates[0]["metric"] == "fnir" else max)(rates, key=lambda row: row["mean"])
+        yield (
+            f"The best mean {self.heading(best)} is {display.percent(best['mean'])}% "
+            f"({self.name(best)}), which is optimistic as the best of many."
+        )
 
     def notes(self) -> list[str]:
         """Every report's notes, each once."""
