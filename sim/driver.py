@@ -18,7 +18,7 @@ from localscore._types import FilePath, Seed
 from localscore.sim.catalogue import is_built_in
 from localscore.sim.checkpoint import Checkpoint
 from localscore.sim.datasets import Model
-from localscore.sim.plan import plan
+from localscore.sim.plan import Job, plan
 from localscore.sim.result import SweepResult, versions
 from localscore.sim.settings import Settings, checked_settings
 from localscore.sim.trial import first_trial, run_trials
@@ -132,15 +132,16 @@ def run(
     stop: int | None = goal.first_stop(earlier.trials if earlier else 1)
     settings.require_room(goal.first_stop(1))
     known = [one for one in (earlier, file.resume(settings) if file else None) if one]
-    running = _Running(model, settings, known, checked_jobs(n_jobs), file)
+    jobs, n_jobs = plan(model, settings), checked_jobs(n_jobs)
     with tqdm(
         total=stop,
-        initial=min(running.trials, goal.trials),
+        initial=min(max((one.trials for one in known), default=1), goal.trials),
         unit="trial",
         leave=False,
         disable=not progress,
         mininterval=0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10,
     ) as bar:
+        running = _Running(model, settings, jobs, known, n_jobs, file)
         while stop is not None:
             bar.total = stop
             result = running.reach(stop, bar)
@@ -155,11 +156,11 @@ class _Running:
         self,
         model: Model,
         settings: Settings,
+        jobs: list[Job],
         known: list[SweepResult],
         n_jobs: int | None,
         file: Checkpoint | None,
     ) -> None:
-        jobs = plan(model, settings)
         # Trial 0 runs here: it finds bad models early and compiles before the workers start.
         start = time.perf_counter()
         values, notes = first_trial(jobs, settings)
