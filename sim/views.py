@@ -12,6 +12,7 @@ from localscore._jit import kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Ints, Seed
 from localscore.recognizability import AGGREGATIONS, Head, Weighting
+from localscore.sim.circle import UnitCircle
 from localscore.sim.datasets import EmbeddingSet
 
 _TRAINING_CLASSES, _TRAINING_SAMPLES, _TRAINING_SEED = 150, 20, 0x7F1A
@@ -54,33 +55,23 @@ class ViewClusters:
     aggregation: str = "both"
 
     def __post_init__(self) -> None:
-        for name in ("samples", "probes", "frames", "views"):
+        for name in ("probes", "frames", "views"):
             _checks.count(getattr(self, name), name)
-        _checks.count(self.classes, "classes", 2)
         _checks.count(self.dimensions, "dimensions", 2)
-        _checks.positive(self.sigma, "sigma")
         _checks.choice(self.aggregation, "aggregation", AGGREGATIONS)
         if _checks.number(self.spread, "spread") < 0:
             raise ValueError(f"spread must be 0 or more, not {self.spread}")
         if not 0 <= _checks.number(self.poor, "poor") <= 1:
             raise ValueError(f"poor must be a share from 0 to 1, not {self.poor}")
-        if not 0 < self._absent < self.classes:
-            raise ValueError(
-                f"non_mated={self.non_mated} of {self.classes} classes must leave some mated and "
-                "some non-mated; use more classes or another share"
-            )
-        rows = self.classes * (self.samples + self.probes * self.frames + self.views)
+        rows = self.gallery_size + self.classes * (self.probes * self.frames + self.views)
         rows += _TRAINING_CLASSES * (_TRAINING_SAMPLES + self.views)
         require_memory(16 * rows * self.dimensions, f"drawing {rows:,} samples", "use fewer")
 
     @property
-    def _absent(self) -> int:
-        return math.floor(round(_checks.rate(self.non_mated, "non_mated") * self.classes, 9))
-
-    @property
     def gallery_size(self) -> int:
         """Samples in the gallery before any are filtered out."""
-        return (self.classes - self._absent) * self.samples
+        # Classes are enrolled just as on the circle, which also checks these four parameters.
+        return UnitCircle(self.classes, self.samples, self.sigma, self.non_mated).gallery_size
 
     def identities(self, rng: Seed = None) -> tuple[Floats, Ints, Floats]:
         """Plain data to experiment on: embeddings, labels and each sample's hidden quality.
@@ -96,7 +87,7 @@ class ViewClusters:
         """A weighted gallery and probe templates. ``aggregation`` does not change the samples."""
         generator = np.random.default_rng(rng)
         views = self._views(generator)
-        enrolled = np.arange(self._absent, self.classes).repeat(self.samples)
+        enrolled = np.arange(self.gallery_size) // self.samples
         owners = np.arange(self.classes).repeat(self.probes)
         gallery = self._sample(views, enrolled, 1, generator)[0]
         frames = self._sample(views, owners, self.frames, generator)[0]

@@ -135,3 +135,5 @@ def test_ijb_layout_needs_no_labels(run, tmp_path):
     assert found["templates"][0]["tar"] == expected.value
     assert found["protocol"]["identities"] == 20
     assert (tmp_path / "erc.png").stat().st_size
+    run("aggregate features.npy --ijb-meta meta.txt --method average --out templates.npz")
+    np.testing.assert_allclose(np.load("templates.npz")["embeddings"], means, atol=1e-6)

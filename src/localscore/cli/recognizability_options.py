@@ -78,9 +78,10 @@ def _numbers(text: str | None, name: str, kind: type = float) -> list[Any] | Non
 
 def any_head(path: Path, backbone: str | None, device: str) -> "Head | Network":
     """A fine-tuned network or a head on stored embeddings, whichever the file holds."""
+    from localscore._files import numpy_errors
     from localscore.recognizability import Head, Network
 
-    with path.open("rb") as stream:
+    with numpy_errors(path), path.open("rb") as stream:
         is_safetensors = stream.read(9)[8:] == b"{"
     return (
         Network.load(path, backbone=backbone, device=device) if is_safetensors else Head.load(path)

@@ -76,6 +76,9 @@ def _list_folder(root: Path) -> ImageList:
     if not found:
         raise ValueError(f"{root} holds no images; give it one subfolder of images per identity")
     found.sort()
+    paths = ["/".join(parts) for parts in found]
+    if odd := [ascii(path) for path in paths if path.encode(errors="replace").decode() != path]:
+        raise ValueError(f"the names {_checks.listing(odd)} in {root} are not UTF-8; rename them")
     loose = [parts[0] for parts in found if len(parts) == 1]
     if 0 < len(loose) < len(found):
         raise ValueError(
@@ -83,7 +86,7 @@ def _list_folder(root: Path) -> ImageList:
             "subfolder, or list the images in a CSV with path and label columns"
         )
     labels = None if loose else np.array([parts[0] for parts in found])
-    return ImageList(root, np.array(["/".join(parts) for parts in found]), labels)
+    return ImageList(root, np.array(paths), labels)
 
 
 def _list_table(path: Path, root: Path) -> ImageList:

@@ -2,13 +2,13 @@ from .aggregation import AGGREGATIONS as AGGREGATIONS
 from .aggregation import Templates as Templates
 from .aggregation import aggregate as aggregate
 from .aggregation import build_templates as build_templates
+from .assessment import Assessment as Assessment
 from .calibration import Calibration as Calibration
 from .embedding import Embedded as Embedded
 from .embedding import embed as embed
 from .encoders import Encoder as Encoder
 from .encoders import Preprocessing as Preprocessing
 from .encoders import load_encoder as load_encoder
-from .evaluation import Assessment as Assessment
 from .evaluation import assess as assess
 from .evaluation import cross_predict as cross_predict
 from .explanation import Explanation as Explanation

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 
 from localscore import _checks
 from localscore._types import Array, Floats, Seed
-from localscore.io.display import text_table
 from localscore.metrics import DiscardCurve, OperatingPoint, edc, tar_at_far
 from localscore.recognizability import geometry
 from localscore.recognizability.aggregation import (
@@ -19,6 +17,7 @@ from localscore.recognizability.aggregation import (
     per_sample,
     template_labels,
 )
+from localscore.recognizability.assessment import Assessment
 from localscore.recognizability.head import Head
 from localscore.recognizability.pairs import Pairs, random_templates
 from localscore.recognizability.prediction import Prediction, spearman
@@ -26,68 +25,6 @@ from localscore.recognizability.training_set import deal
 
 FMRS = (1e-3, 1e-4, 1e-6)
 _MOST_CURVE_POINTS = 2000
-
-
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    """What `assess` measured. ``resolved`` is False where too few impostor pairs allow even one.
-
-    Attributes:
-        quality: One row per source and FMR: source, spearman_ccs, spearman_ccas, fmr,
-            threshold, resolved, fnmr (with nothing rejected) and area (lower is better).
-        templates: One row per source, aggregation and FMR: source, aggregation, fmr, tar,
-            achieved, resolved and emptied.
-        curves: The error-versus-reject curve of each (source, FMR), thinned for plotting.
-        protocol: The counts of samples and pairs, and the discard limit of the areas.
-    """
-
-    quality: pd.DataFrame
-    templates: pd.DataFrame
-    curves: dict[tuple[str, float], DiscardCurve]
-    protocol: dict[str, Any]
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Both results as text, in the poster's shape. A star marks an unresolved FMR."""
-        ranking = _wide(self.quality, ["source", "spearman_ccs", "spearman_ccas"], "area", "{:.4f}")
-        for name in ("ccs", "ccas"):
-            ranking[f"spearman_{name}"] = ranking[f"spearman_{name}"].map("{:.3f}".format)
-        names = {"spearman_ccs": "SC (CCS)", "spearman_ccas": "SC (CCAS)"}
-        limit = self.protocol["limit"]
-        return {
-            f"Spearman correlation, and FNMR-ERC area up to {limit:.0%} rejected, by FMR": (
-                ranking.rename(columns=names)
-            ),
-            "Template TAR by FMR": (
-                _wide(self.templates, ["source", "aggregation", "emptied"], "tar", "{:.2%}")
-            ),
-        }
-
-    def summary(self) -> str:
-        """What the tables rest on, in words."""
-        text = (
-            "{samples:,} samples of {identities:,} identities: {mated_pairs:,} mated and "
-            "{impostor_pairs:,} impostor pairs.\n{templates:,} templates: {mated_template_pairs:,} "
-            "mated and {impostor_template_pairs:,} impostor pairs."
-        ).format(**self.protocol)
-        if not (self.quality["resolved"].all() and self.templates["resolved"].all()):
-            text += "\n* Too few impostor pairs for this FMR, so none is accepted."
-        return text
-
-    def __repr__(self) -> str:
-        tables = (f"{title}\n{text_table(table)}" for title, table in self.tables().items())
-        return "\n\n".join([self.summary(), *tables])
-
-    def _repr_html_(self) -> str:
-        tables = (f"<h4>{title}</h4>{t.to_html(index=False)}" for title, t in self.tables().items())
-        return "".join([f"<p>{self.summary()}</p>", *tables])
-
-
-def _wide(tidy: pd.DataFrame, keys: list[str], value: str, form: str) -> pd.DataFrame:
-    table: pd.DataFrame = tidy.loc[tidy["fmr"] == tidy["fmr"].iloc[0], keys].reset_index(drop=True)
-    for fmr, rows in tidy.groupby("fmr", sort=False):
-        heading = np.format_float_scientific(float(str(fmr)), trim="-", exp_digits=1)
-        table[heading + "*" * (not rows["resolved"].all())] = rows[value].map(form.format).tolist()
-    return table
 
 
 def cross_predict(
@@ -152,20 +89,9 @@ def assess(
         template_pairs = Pairs.among(template_labels(ids, names), generator)
     else:
         template_pairs = Pairs.listed(np.unique(ids), *pairs)
-    predicted = Prediction(
-        per_sample(predicted.ccs, "the predicted ccs", len(rows)),
-        per_sample(predicted.ccas, "the predicted ccas", len(rows)),
-        predicted.calibrated,
-    )
     true = true or geometry.labels(rows, names)
     true = true.calibrated() if predicted.calibrated else true
-    # A sample without a true label keeps its predicted one, so the ceiling uses every sample.
-    ceiling = Prediction(
-        np.where(true.usable, true.ccs, predicted.ccs),
-        np.where(true.usable, true.ccas, predicted.ccas),
-        predicted.calibrated,
-    )
-    heads = {"predicted": predicted, "true": ceiling}
+    heads = _with_ceiling(predicted, true)
     sources = others | {
         f"{kind} {score.upper()}": getattr(found, score)
         for kind, found in heads.items()
@@ -200,12 +126,26 @@ def _other_sources(
     rows: Floats, quality: Mapping[str, Any], rng: np.random.Generator
 ) -> dict[str, Floats]:
     flat = rows.reshape(len(rows), -1)
-    sources = {"random": rng.random(len(rows)), "norm": np.sqrt(np.einsum("ij,ij->i", flat, flat))}
+    norms = np.sqrt(np.einsum("ij,ij->i", flat, flat))
+    if np.ptp(norms) < 1e-5 * norms.max():  # Normalised embeddings differ only by rounding.
+        norms[:] = 1
+    sources = {"random": rng.random(len(rows)), "norm": norms}
     for name, values in quality.items():
         if name in (*sources, "none") or str(name).split(" CC")[0] in ("predicted", "true"):
             raise ValueError(f"the quality name {name!r} is taken by a built-in row; rename it")
         sources[str(name)] = per_sample(values, f"the quality {name!r}", len(rows))
     return sources
+
+
+def _with_ceiling(predicted: Prediction, true: geometry.Labels) -> dict[str, Prediction]:
+    ccs = per_sample(predicted.ccs, "the predicted ccs", len(true.ccs))
+    ccas = per_sample(predicted.ccas, "the predicted ccas", len(true.ccs))
+    # A sample without a true label keeps its predicted one, so the ceiling uses every sample.
+    best = np.where(true.usable, [true.ccs, true.ccas], [ccs, ccas])
+    return {
+        "predicted": Prediction(ccs, ccas, predicted.calibrated),
+        "true": Prediction(best[0], best[1], predicted.calibrated),
+    }
 
 
 def _ranking(

@@ -30,13 +30,16 @@ class Network(Encoder):
         history: The result on the held-out identities after each epoch, from epoch 0.
         epoch: Which of those these weights are from.
         calibration: The sigmoid, if it was trained on calibrated labels.
+        mirror: Whether a prediction is the mean over the image and its mirror image.
     """
 
-    def __init__(self, backbone: "TorchEncoder", calibration: Calibration | None = None) -> None:
+    def __init__(
+        self, backbone: "TorchEncoder", calibration: Calibration | None, mirror: bool
+    ) -> None:
         import torch
 
         self.backbone, self.transform = backbone, backbone.transform
-        self.calibration = calibration
+        self.calibration, self.mirror = calibration, mirror
         self.history: list[Validation] = []
         self.epoch = 0
         self.head = torch.nn.Linear(backbone.signature().size, 2, device=backbone.device)
@@ -54,7 +57,10 @@ class Network(Encoder):
 
     def run(self, batch: Floats) -> Floats:
         weight, bias = (part.detach().cpu().numpy() for part in self.head.parameters())
-        outputs: Floats = self.backbone.run(batch).reshape(len(batch), -1) @ weight.T + bias
+        rows = self.backbone.run(batch)
+        if self.mirror:
+            rows = (rows + self.backbone.run(batch[..., ::-1].copy())) / 2
+        outputs: Floats = rows.reshape(len(batch), -1) @ weight.T + bias
         return outputs
 
     def predict(
@@ -78,6 +84,7 @@ class Network(Encoder):
             "calibration": self.calibration and vars(self.calibration),
             "history": [vars(result) for result in self.history],
             "epoch": self.epoch,
+            "mirror": self.mirror,
         }
         save_tensors(path, _FORMAT, header, self.layers.state_dict())
 
@@ -108,6 +115,7 @@ class Network(Encoder):
             calibration = sigmoid and Calibration(**sigmoid)
             history = [Validation.stored(result) for result in header["history"]]
             epoch, name = range(len(history))[header["epoch"]], header["timm"]
+            mirror = bool(header["mirror"])
         except (KeyError, TypeError, IndexError) as error:
             raise ValueError(f"{path} is a damaged network: wrong field {error}") from error
         if backbone is not None:
@@ -118,7 +126,7 @@ class Network(Encoder):
             raise ValueError(f"{path} was tuned from your own module; name it again as backbone")
         if settings is None and encoder.origin["preprocessing"] is not None:
             raise ValueError(f"{path} was tuned with your own transform; pass it as preprocessing")
-        network = cls(encoder, calibration)
+        network = cls(encoder, calibration, mirror)
         torch_encoder.load_state(network.layers, tensors, path)
         network.history, network.epoch = history, epoch
         return network

@@ -161,7 +161,10 @@ def _rising_curve(inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:
     count = min(_MOST_KNOTS, max(2, len(inputs) // _SAMPLES_PER_KNOT))
     bins = np.array_split(np.argsort(inputs, kind="stable"), count)
     x, y = np.array([[values[rows].mean() for rows in bins] for values in (inputs, outputs)])
-    return x, isotonic_regression(y).x
+    fit = isotonic_regression(y)
+    # Joining the middles of the flat stretches turns a staircase into a slope.
+    starts = fit.blocks[:-1]
+    return x, np.interp(x, np.add.reduceat(x, starts) / np.diff(fit.blocks), fit.x[starts])
 
 
 def _ridge_fits(

@@ -61,7 +61,9 @@ class Trainer:
         """Run or resume, and return the best epoch's network."""
         device = self.backbone.device
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            self.network = network = Network(self.backbone, self.data.calibration)
+            self.network = network = Network(
+                self.backbone, self.data.calibration, self.recipe.augment
+            )
             self.optimiser = torch.optim.AdamW(
                 network.layers.parameters(),
                 lr=self.recipe.learning_rate,

@@ -29,7 +29,8 @@ class Recipe:
         held_out: The share of the identities that is held out for that.
         anneal: Multiply the learning rate by this after each epoch. Our addition.
         augment: Mirror, shift, turn and zoom each training image a little at random, so that
-            a few identities are not learned by heart. Our addition.
+            a few identities are not learned by heart. The network then predicts the mean
+            over an image and its mirror image. Our addition.
         seed: Fixes the held-out identities, the order of the images and any dropout.
     """
 
