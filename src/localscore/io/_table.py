@@ -140,7 +140,8 @@ def read(
     else:
         with _layout.text_errors(path):
             data = _layout.read_bytes(path)
-            table = _read_text(path, data, _layout.find(data, path, names, spaces, header))
+            layout = _layout.find(data, path, names, spaces, header)
+            table = _read_text(path, data, layout, spaces)
     if not table.columns or not len(table):
         raise ValueError(f"{path} has no rows of data")
     return table
@@ -172,7 +173,10 @@ def _plain_type(column: Column) -> Column:
     return pc.cast(column, pa.string()) if pa.types.is_large_string(column.type) else column
 
 
-def _read_text(path: FilePath, data: bytes, layout: _layout.Layout) -> Table:
-    names, columns = _text.read_columns(path, data, layout)
+def _read_text(path: FilePath, data: bytes, layout: _layout.Layout, numeric: bool) -> Table:
+    if numeric and (numbers := _text.read_list(data, layout)) is not None:
+        names, columns = (layout.header or ["1"])[:1], [numbers]
+    else:
+        names, columns = _text.read_columns(path, data, layout)
     locate = functools.partial(_text.locate, path, data, layout)
     return Table(path, names, columns, bool(layout.header), layout.separator, locate)

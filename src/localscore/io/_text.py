@@ -39,6 +39,14 @@ def read_columns(path: FilePath, data: bytes, layout: Layout) -> tuple[list[str]
     return [name or f"Unnamed: {at}" for at, name in enumerate(names[: len(columns)])], columns
 
 
+def read_list(data: bytes, layout: Layout) -> Column | None:
+    """A lone column parsed straight to numbers, or None if any cell is not plainly one."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        if layout.width == 1 and data.isascii():
+            return _parse(data, layout.skip, ONE_COLUMN, 1, quotes=False, kind="float64")[0]
+    return None
+
+
 def locate(path: FilePath, data: bytes, layout: Layout, row: int) -> str:
     """Where a row of the columns lies in the file."""
     with _layout.text_errors(path):
@@ -66,7 +74,9 @@ def _explain(path: FilePath, data: bytes, layout: Layout, reason: object) -> NoR
     raise ValueError(f"{path} is not a readable table ({reason}); check its quotes")
 
 
-def _parse(data: bytes, skip: int, separator: str, width: int, quotes: bool = True) -> list[Column]:
+def _parse(
+    data: bytes, skip: int, separator: str, width: int, quotes: bool = True, kind: str = "string"
+) -> list[Column]:
     names = [str(column) for column in range(width)]
 
     def odd_row(row: Any) -> str:
@@ -85,7 +95,7 @@ def _parse(data: bytes, skip: int, separator: str, width: int, quotes: bool = Tr
             invalid_row_handler=odd_row,
         ),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            column_types=dict.fromkeys(names, kind), null_values=[], check_utf8=False
         ),
     ).columns
     return columns
