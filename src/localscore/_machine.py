@@ -1,12 +1,14 @@
 """What this process may use of the machine: memory and threads."""
 
+import contextlib
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -55,15 +57,59 @@ def thread_count() -> int:
     return max(1, min(_cores(), int(cap))) if cap.isdigit() else _cores()
 
 
-def in_threads(function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
+def in_threads(
+    function: Callable[[_T], _R], items: Sequence[_T], *, blas: bool = False
+) -> list[_R]:
     """Map a function that releases the GIL over ``items``, in order.
 
-    This serves jobs of milliseconds, where joblib's 10 ms polling would dominate.
+    This serves jobs of milliseconds, where joblib's 10 ms polling would dominate. ``blas`` says
+    that the function multiplies matrices, so BLAS must not start threads of its own meanwhile.
     """
     if len(items) < 2 or thread_count() == 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(thread_count(), len(items))) as pool:
+    with (
+        _SERIAL_BLAS if blas else contextlib.nullcontext(),
+        ThreadPoolExecutor(min(thread_count(), len(items))) as pool,
+    ):
         return list(pool.map(function, items))
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread until the last of any overlapping users leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @functools.cached_property
+    def _libraries(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_SERIAL_BLAS = _SerialBlas()
+
+
+def shares(total: int, most: int, *, fewest: int = 1) -> list[slice]:
+    """Slices of at most ``most`` that cover ``range(total)`` and keep every thread equally busy.
+
+    They are not cut below ``fewest`` for that, as starting threads would cost more than it saves.
+    """
+    threads = max(1, min(thread_count(), total // max(fewest, 1)))
+    jobs = threads * -(-total // (threads * max(most, 1)))
+    return spans(total, -(-total // max(jobs, 1)))
 
 
 def spans(total: int, step: int) -> list[slice]:

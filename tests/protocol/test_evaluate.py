@@ -61,9 +61,18 @@ def means(report, **where):
 def test_a_split_equals_a_gallery_built_without_its_subjects(data, pooling, similarity, rank, rule):
     x, y, probes, truth = data
     report = ls.evaluate(
-        ls.Gallery(x, y, similarity=similarity), probes, truth, pooling=pooling, k=[1, 3],
-        method=ls.scoring.METHODS, splits=SPLITS, rank=rank, rule=rule, eer=True, **RATES,
-    )  # fmt: skip
+        ls.Gallery(x, y, similarity=similarity),
+        probes,
+        truth,
+        pooling=pooling,
+        k=[1, 3],
+        method=ls.scoring.METHODS,
+        splits=SPLITS,
+        rank=rank,
+        rule=rule,
+        eer=True,
+        **RATES,
+    )
     for setting in report.settings:
 
         def score(keep, setting=setting):
@@ -88,9 +97,16 @@ def test_cameras_and_junk(data, source):
             naive.similarities(probes, junk_x),
         )
     report = ls.evaluate(
-        gallery, given, truth, probe_cameras=seen_by, pooling="mean", method="localscore",
-        splits=SPLITS, eer=True, **RATES,
-    )  # fmt: skip
+        gallery,
+        given,
+        truth,
+        probe_cameras=seen_by,
+        pooling="mean",
+        method="localscore",
+        splits=SPLITS,
+        eer=True,
+        **RATES,
+    )
     kept = np.array(
         [((y == t) & (cameras != c)).any() for t, c in zip(truth, seen_by, strict=True)]
     )
@@ -119,10 +135,18 @@ def test_modalities_are_fused_after_localscore(data):
     x, y, probes, truth = data
     views = {"face": (slice(0, 20), "cosine", 0.75), "gait": (slice(20, 32), "euclidean", 0.25)}
     report = ls.evaluate(
-        {name: ls.Gallery(x[:, part], y, similarity=kind) for name, (part, kind, _) in views.items()},
+        {
+            name: ls.Gallery(x[:, part], y, similarity=kind)
+            for name, (part, kind, _) in views.items()
+        },
         {name: probes[:, part] for name, (part, _, _) in views.items()},
-        truth, method="localscore", fusion_weights={"face": 3, "gait": 1}, splits=SPLITS, eer=True, **RATES,
-    )  # fmt: skip
+        truth,
+        method="localscore",
+        fusion_weights={"face": 3, "gait": 1},
+        splits=SPLITS,
+        eer=True,
+        **RATES,
+    )
 
     def score(keep):
         total = 0
@@ -139,9 +163,15 @@ def test_modalities_are_fused_after_localscore(data):
 def test_intervals_and_t_tests_are_scipys(data):
     x, y, probes, truth = data
     report = ls.evaluate(
-        ls.Gallery(x, y), probes, truth, method=["baseline", "localscore"], splits=8, split_tar=True,
-        fpir=0.1, far=0.01,
-    )  # fmt: skip
+        ls.Gallery(x, y),
+        probes,
+        truth,
+        method=["baseline", "localscore"],
+        splits=8,
+        split_tar=True,
+        fpir=0.1,
+        far=0.01,
+    )
     values = report.splits().groupby(["metric", "method"])["value"].apply(np.array)
     rows = report.summary().set_index(["metric", "method"])[["low", "high"]]
     interval = stats.ttest_1samp(values["fnir", "baseline"], 0).confidence_interval()
@@ -180,9 +210,15 @@ def test_bootstrap_intervals_cover_the_mean_gain_where_split_intervals_do_not():
     for seed in range(40):
         x, y, probes, truth = naive.clouds(seed, subjects=90, noise=1.2)
         report = ls.evaluate(
-            ls.Gallery(x, y), probes[truth < 90], truth[truth < 90], method="localscore", fpir=0.1,
-            far=None, splits=20, rng=seed,
-        )  # fmt: skip
+            ls.Gallery(x, y),
+            probes[truth < 90],
+            truth[truth < 90],
+            method="localscore",
+            fpir=0.1,
+            far=None,
+            splits=20,
+            rng=seed,
+        )
         gains.append(report.gains(200).iloc[0])
         split_halves.append((report.summary().high - report.summary()["mean"])[0])
     gains = pd.DataFrame(gains)

@@ -65,7 +65,8 @@ def test_the_int8_product_bounds_every_pair_from_above(kind):
     gallery = Samples.of(values[: vnni.PANEL], "euclidean")
     screen, out = screens.Int8Screen(gallery), np.empty((vnni.PROBES, vnni.PANEL), "f4")
     probes = Samples.of(values[vnni.PANEL :], "euclidean").prepared()
-    bounds(screen.codes, screen.terms, *screen.encoded_probes(probes)[:2], out)
+    codes, stats = screens.quantise(probes, gallery.origin, vnni.PROBES)
+    bounds(screen.codes, screen.terms, codes, screens.probe_terms(codes, stats), out)
     q, x = probes[:, 0] - gallery.origin, gallery.prepared()[:, 0] - gallery.origin
     gap = out - (q @ x.T - (x**2).sum(axis=1) / 2)
     scale = np.outer(np.linalg.norm(q, axis=1), np.linalg.norm(x, axis=1)) + (x**2).sum(axis=1)

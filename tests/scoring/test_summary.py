@@ -48,9 +48,7 @@ def test_a_shortlist_equals_scoring_the_smaller_gallery(spare, seed, k):
     with pytest.MonkeyPatch.context() as patch:
         if not spare:
             patch.setattr(shortlist, "with_spare", lambda needed, absent: needed)
-        lists = shortlist.Shortlist(
-            comparison, lambda c: c.blocks("center"), k=k, depth=4, absent=0.4
-        )
+        lists = shortlist.Shortlist(comparison, "center", k=k, depth=4, absent=0.4)
     keep = present[y]
     got = lists.only(present)
     expected = ls.Gallery(x[keep], y[keep]).compare(probes, truth).summary(k=k, depth=4)
@@ -65,3 +63,14 @@ def test_a_shortlist_equals_scoring_the_smaller_gallery(spare, seed, k):
         alone = ls.Gallery(x[others], y[others]).compare(probes[row]).summary(k=k, depth=4)
         assert_array_equal(strangers.leaders[place], alone.leaders[0])
         assert_array_equal(strangers.nearest[place], alone.nearest[0])
+
+
+@pytest.mark.parametrize("pooling", ["center", "max"])
+def test_a_search_gives_the_same_summary_where_impostors_are_not_wanted(pooling):
+    x, y, probes, truth = naive.clouds(0, subjects=1100, most=3, noise=1.7)
+    comparison = ls.Gallery(x, y).compare(probes[::9], truth[::9])
+    got, expected = (comparison.summary(pooling, far=far, depth=8) for far in (None, 0.0))
+    assert got.impostors is None
+    assert expected.rank.max() > 8
+    for field in ("mate", "rank", "top", "nearest", "leaders", "columns"):
+        assert_array_equal(getattr(got, field), getattr(expected, field))

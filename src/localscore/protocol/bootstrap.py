@@ -5,6 +5,8 @@ subject was drawn, and each impostor pair as often as the product for its two su
 as they are; thresholds are chosen anew. Every method sees the same replicates.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from localscore._jit import kernel
@@ -69,7 +71,7 @@ def weighted_hits(
 
 
 class Bootstrap:
-    """Rates under the default threshold rule, (replicates + 1,) each; the first is the data's own."""
+    """Replicated rates under the default threshold rule. Column 0 is the data's own."""
 
     def __init__(self, experiment: Experiment, replicates: int) -> None:
         people, comparison = len(experiment.people), experiment.comparison
@@ -108,11 +110,23 @@ class Bootstrap:
         """(targets, replicates + 1) 1 − FNIR."""
         summary, boost = trial.summary, trial.boosts[arm]
         strangers = self._person[summary.mates < 0]
+        pairs = np.column_stack([strangers, np.full_like(strangers, self._fixed)])
         return self._shares(
-            summary.genuine(boost, rank), self._person[summary.mates >= 0], summary.non_mated(boost),
-            np.column_stack([strangers, np.full_like(strangers, self._fixed)]),
-            np.ones_like(strangers), np.outer(fpir, self._total(strangers)),
+            summary.genuine(boost, rank), self._person[summary.mates >= 0],
+            summary.non_mated(boost), pairs, np.ones_like(strangers),
+            np.outer(fpir, self._total(strangers)),
         )  # fmt: skip
+
+    def over_splits(
+        self, trials: Iterable[Trial], arms: list[int], fpir: list[float], rank: int
+    ) -> Floats:
+        """(arms, targets, replicates + 1) the mean of ``identified`` where it is defined."""
+        total, counted = np.zeros((2, len(arms), len(fpir), self._draws.shape[1]))
+        for trial in trials:
+            shares = np.array([self.identified(trial, arm, fpir, rank) for arm in arms])
+            total += np.nan_to_num(shares)
+            counted += ~np.isnan(shares)
+        return total / np.where(counted > 0, counted, np.nan)
 
     def verified(self, trial: Trial, arm: int, far: list[float]) -> Floats:
         """(targets, replicates + 1) TAR on the whole gallery."""
@@ -124,14 +138,12 @@ class Bootstrap:
         ]
         probes, columns = np.divmod(tail.pairs, summary.subjects)
         pairs = np.full((len(rows) + len(tail.scores), 2), self._fixed, np.int32)
-        named = slice(
-            len(rows) + len(probes)
-        )  # Scores tied at the tail's cut have lost their pairs.
+        named = slice(len(rows) + len(probes))  # Ties at the tail's cut have no pairs.
         pairs[named, 0] = self._person[np.concatenate([rows, probes])]
         pairs[named, 1] = self._of_column[np.concatenate([rivals, columns])]
         owners = self._person[summary.mates >= 0]
         total = self._total(self._person) * self._total(self._of_column) - self._total(owners, 2)
-        return self._shares(
-            summary.genuine(boost), owners, np.concatenate([(summary.top + boost)[rows], tail.scores]),
-            pairs, np.concatenate([known.at_top[rows], tail.multiplicities()]), np.outer(far, total),
-        )  # fmt: skip
+        negatives = np.concatenate([(summary.top + boost)[rows], tail.scores])
+        counts = np.concatenate([known.at_top[rows], tail.multiplicities()])
+        allowed = np.outer(far, total)
+        return self._shares(summary.genuine(boost), owners, negatives, pairs, counts, allowed)

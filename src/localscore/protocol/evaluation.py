@@ -81,7 +81,8 @@ def evaluate(
         rng: Seeds the splits and the bootstrap.
         progress: Show a progress bar on standard error.
     """
-    started, notes = time.perf_counter(), []
+    started = time.perf_counter()
+    notes: list[str] = []
     targets = Targets(
         _rates(fpir, "fpir"), _rates(far, "far"), _checks.count(rank, "rank"),
         _checks.choice(rule, "rule", RULES),
@@ -110,7 +111,7 @@ def evaluate(
     weights = _fusion_weights(fusion_weights, list(experiment.modalities))
     outcomes = _run(_systems(plan, poolings, weights), plan, targets, ks, progress)
 
-    groups = dict.fromkeys(setting[:2] for setting in outcomes)
+    groups = dict.fromkeys((setting.modality, setting.pooling) for setting in outcomes)
     settings = [Setting(*group, name, one) for group, name, one in product(groups, methods, ks)]
     galleries = [one for one, _ in by_modality(gallery, probes).values()]
     protocol = _protocol(experiment, galleries, targets, weights, rng)
@@ -139,7 +140,7 @@ def _plan(
         size, f"{len(arms):,} settings with k up to {max(ks):,}", "ask for fewer or smaller k"
     )
     pairs = len(comparison) * len(comparison.gallery.subjects)
-    far = tail_depth(max(targets.far), pairs) if targets.far else 0.0
+    far = tail_depth(max(targets.far), pairs) if targets.far else None
     return Plan(
         experiment, arms, min(targets.rank, len(comparison.gallery.subjects)), far, split_tar
     )

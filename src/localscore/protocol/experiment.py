@@ -1,22 +1,22 @@
 """Checked probes, galleries and splits: the input of ``evaluate`` and ``measure``."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from localscore import _checks
-from localscore._types import Array, Bools, Floats, Ints, Seed
+from localscore._types import Array, Bools, Ints, Seed
 from localscore.metrics.identification import require_mated
 from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import draw_splits
-from localscore.scoring import Comparison, Summary
+from localscore.scoring import Summary
+from localscore.scoring.comparison import Scorer
 from localscore.scoring.enrolled import is_junk
 from localscore.scoring.gallery import BaseGallery
 from localscore.scoring.pooling import Pooling, depends_on_others
 from localscore.scoring.shortlist import Shortlist
-from localscore.scoring.summary import summarise
 
 FUSED = "fused"
 
@@ -120,10 +120,10 @@ class Experiment:
         pooling: Pooling,
         *,
         k: int = 1,
-        far: float = 0.0,
+        far: float | None = 0.0,
         depth: int = 2,
         modality: str | None = None,
-        blocks: Callable[[Comparison], Iterable[Floats]] | None = None,
+        blocks: Scorer | None = None,
         afresh: bool = False,
     ) -> Summaries:
         """Reduce each probe against the whole gallery and each split.
@@ -131,7 +131,7 @@ class Experiment:
         Args:
             pooling: As ``checked_pooling`` gives it.
             k: The largest k needed, or 0.
-            far: The highest FAR needed.
+            far: The highest FAR needed, or None if the impostor scores are not.
             depth: Leading subjects kept. In a split, ranks below this number are exact.
             modality: Which one, if not the first.
             blocks: Gives other subject scores than the pooling's own.
@@ -139,16 +139,14 @@ class Experiment:
                 that depends on the other subjects always is.
         """
         comparison = self.comparison if modality is None else self.modalities[modality]
-        scores = blocks or (lambda some: some.blocks(pooling))
+        scores = blocks or pooling
         if self.splits and not afresh and not depends_on_others(pooling):
             absent = max(1 - float(present.mean()) for present in self.splits)
             shortlist = Shortlist(comparison, scores, k=k, depth=depth, absent=absent, far=far)
             return Summaries(shortlist.whole, lambda split: shortlist.only(self.splits[split]))
 
-        def reduced(some: Comparison, far: float) -> Summary:
-            return summarise(scores(some), some.nearest(k), some.mates, far=far, depth=depth)
+        def of_split(split: int) -> Summary:
+            smaller = comparison.only(self.splits[split])
+            return smaller.summary(scores, k=k, far=far if afresh else None, depth=depth)
 
-        return Summaries(
-            reduced(comparison, far),
-            lambda split: reduced(comparison.only(self.splits[split]), far if afresh else 0.0),
-        )
+        return Summaries(comparison.summary(scores, k=k, far=far, depth=depth), of_split)

@@ -44,7 +44,7 @@ def _among_embeddings(comparison: Comparison, gallery: EnrolledEmbeddings) -> In
     if comparison.cameras is None or gallery.cameras is None:
         return rows
     ends = gallery.cameras[order[[first[rows], last[rows] - 1]]]
-    return rows[(ends != comparison.cameras[rows]).any(axis=0)]
+    return rows[np.flatnonzero((ends != comparison.cameras[rows]).any(axis=0))]
 
 
 def _among_scores(comparison: Comparison, gallery: EnrolledScores) -> Ints:

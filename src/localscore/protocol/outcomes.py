@@ -59,10 +59,9 @@ class Rates:
         if not points:
             return None
         return cls(
-            *(
-                np.array([getattr(point, name)[arm] for point in points])
-                for name in ("value", "threshold", "achieved")
-            ),
+            value=np.array([point.value[arm] for point in points]),
+            threshold=np.array([point.threshold[arm] for point in points]),
+            achieved=np.array([point.achieved[arm] for point in points]),
             resolved=np.array([point.resolved for point in points]),
             positives=np.array([[point.positives] * len(point.target) for point in points]),
         )
@@ -74,7 +73,7 @@ class Curves:
 
     Attributes:
         roc: TAR against FAR on the whole gallery.
-        fpir: A grid of FPIRs from the lowest that the probes resolve; empty with no non-mated probe.
+        fpir: FPIRs from the lowest that the probes resolve; empty if FNIR was not measured.
         fnir: The mean FNIR over splits at each.
         cmc: The share of mates within each rank, rank 1 first.
         genuine: Every genuine score.
@@ -89,7 +88,7 @@ class Curves:
     impostor: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """What was measured for one arm of a system.
 
@@ -124,8 +123,8 @@ class Outcome:
     def curves(self, targets: Targets) -> Curves:
         """Make one more pass over the scores, for whole curves."""
         summary, boosts = self.system.whole
-        assert summary.impostors is not None
-        genuine, total = summary.genuine(boosts[self.arm]), summary.impostors.count
+        genuine = summary.genuine(boosts[self.arm])
+        total = len(summary.mates) * summary.subjects - len(genuine)
         counter, sample, done, rng = CurveCounter(genuine), [], 0, np.random.default_rng(0)
         for block in self.system.blocks(self.system.arms[self.arm]):
             mates = summary.mates[done : done + len(block)]
@@ -134,18 +133,22 @@ class Outcome:
             share = min(1.0, _HISTOGRAM_SCORES / max(total, 1))
             sample.append(rng.choice(block.ravel(), round(share * block.size), replace=False))
             done += len(block)
-        grid, fnir = np.empty(0), []
-        for trial in self.open_set() if targets.fpir else ():
-            if not fnir:
-                grid = np.geomspace(1 / max(np.count_nonzero(trial.summary.mates < 0), 2), 0.99, 60)
-            fnir.append(
-                trial.summary.fnir(trial.boosts[self.arm], grid, targets.rank, targets.rule).value
-            )
         impostor = np.concatenate(sample)
         return Curves(
-            counter.curve(max(total, 1)), grid, np.mean(fnir, axis=0) if fnir else grid, self.cmc,
-            genuine, impostor[impostor > -np.inf],
+            counter.curve(max(total, 1)), *self._open_set_curve(targets), self.cmc, genuine,
+            impostor[impostor > -np.inf],
         )  # fmt: skip
+
+    def _open_set_curve(self, targets: Targets) -> tuple[Floats, Floats]:
+        if not targets.fpir:
+            return np.empty(0), np.empty(0)
+        strangers = int(np.count_nonzero(next(self.open_set()).summary.mates < 0))
+        grid = np.geomspace(1 / max(strangers, 2), 0.99, 60)
+        fnir = [
+            summary.fnir(boosts[self.arm], grid, targets.rank, targets.rule).value
+            for summary, boosts in self.open_set()
+        ]
+        return grid, np.mean(fnir, axis=0)
 
 
 def measure_system(

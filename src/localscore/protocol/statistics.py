@@ -1,15 +1,15 @@
 """The tables of a report: rates with intervals, paired gains, and the paper's t-tests."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from localscore._machine import in_threads
 from localscore._types import Floats
 from localscore.protocol.bootstrap import Bootstrap
 from localscore.protocol.outcomes import Outcome, Rates, Setting, Targets
+from localscore.protocol.systems import System
 
 Row = dict[str, Any]
 
@@ -67,32 +67,22 @@ def _compared(outcomes: Mapping[Setting, Outcome]) -> Iterator[tuple[Setting, Ou
 
 
 def _replicates(
-    outcomes: list[Outcome], bootstrap: Bootstrap, targets: Targets
-) -> dict[tuple[int, str], Floats]:
-    """Each outcome's replicated rates by its id and metric, with higher always better."""
-    found, by_system = {}, {}  # type: ignore[var-annotated]
-    for outcome in outcomes:
-        by_system.setdefault(id(outcome.system), {})[outcome.arm] = outcome
-    for arms in by_system.values():
-        first = next(iter(arms.values()))
-        total = counted = np.zeros(())
-        for trial in first.open_set() if targets.fpir else ():
-            shares = np.array(
-                [bootstrap.identified(trial, arm, targets.fpir, targets.rank) for arm in arms]
-            )
-            total, counted = total + np.nan_to_num(shares), counted + ~np.isnan(shares)
+    outcomes: Iterable[Outcome], bootstrap: Bootstrap, targets: Targets
+) -> dict[tuple[Outcome, str], Floats]:
+    """Each outcome's replicated rates by metric, with higher always better."""
+    by_system: dict[System, list[Outcome]] = {}
+    for outcome in dict.fromkeys(outcomes):
+        by_system.setdefault(outcome.system, []).append(outcome)
+    found = {}
+    for system, group in by_system.items():
+        arms = [outcome.arm for outcome in group]
         if targets.fpir:
-            means = total / np.where(counted > 0, counted, np.nan)
-            found |= {
-                (id(outcome), "fnir"): mean
-                for outcome, mean in zip(arms.values(), means, strict=True)
-            }
+            means = bootstrap.over_splits(group[0].open_set(), arms, targets.fpir, targets.rank)
+            found |= {(one, "fnir"): mean for one, mean in zip(group, means, strict=True)}
         if targets.far:
-            tars = in_threads(
-                lambda o: bootstrap.verified(o.system.whole, o.arm, targets.far), [*arms.values()]
-            )
             found |= {
-                (id(outcome), "tar"): tar for outcome, tar in zip(arms.values(), tars, strict=True)
+                (one, "tar"): bootstrap.verified(system.whole, one.arm, targets.far)
+                for one in group
             }
     return found
 
@@ -101,7 +91,7 @@ def gain_rows(
     outcomes: Mapping[Setting, Outcome], bootstrap: Bootstrap, targets: Targets
 ) -> Iterator[tuple[Setting, Row]]:
     """Each method's gain over the baseline, with the 95% percentile interval of the bootstrap."""
-    replicates = _replicates(list(outcomes.values()), bootstrap, targets)
+    replicates = _replicates(outcomes.values(), bootstrap, targets)
     for setting, outcome, base in _compared(outcomes):
         for metric, sign, wanted in (("fnir", -1, targets.fpir), ("tar", 1, targets.far)):
             for column, target in enumerate(wanted):
@@ -109,7 +99,7 @@ def gain_rows(
                     getattr(one, metric).value[:, column].mean() for one in (base, outcome)
                 )
                 gain = sign * (after - before) + 0.0
-                spread = (replicates[id(outcome), metric] - replicates[id(base), metric])[column]
+                spread = (replicates[outcome, metric] - replicates[base, metric])[column]
                 # The shift is 0 under the default rule, and carries the interval to any other.
                 low, high = np.nanquantile(spread[1:], [0.025, 0.975]) + round(gain - spread[0], 12)
                 low, high = min(low, gain), max(high, gain)

@@ -37,11 +37,11 @@ class Plan:
     experiment: Experiment
     arms: list[Arm]
     rank: int
-    far: float
+    far: float | None
     split_tar: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class System:
     """Arms that share one pass over the scores.
 
@@ -139,10 +139,11 @@ def _every_score(plan: Plan, modality: str, pooling: Pooling, arm: Arm) -> Syste
             average = partial(methods.naive_average, knn=summary.nearest[:, -1])
             return replace(summary, mate=average(summary.mate), top=average(summary.top))
 
-    return System(
-        modality, pooling, [arm], _unboosted(final.whole), lambda split: _unboosted(of_split(split)),
-        partial(_blocks, comparison, pooling), costly,
-    )  # fmt: skip
+    def trial(split: int) -> Trial:
+        return _unboosted(of_split(split))
+
+    blocks = partial(_blocks, comparison, pooling)
+    return System(modality, pooling, [arm], _unboosted(final.whole), trial, blocks, costly)
 
 
 def systems(plan: Plan, modality: str, pooling: Pooling) -> Iterator[System]:
@@ -186,7 +187,7 @@ def fused_systems(
     def trial(arm: Arm, split: int | None) -> Trial:
         first = experiment.comparison
         mates = first.mates if split is None else first.only(experiment.splits[split]).mates
-        far = plan.far if split is None or plan.split_tar else 0.0
+        far = plan.far if plan.far and (split is None or plan.split_tar) else 0.0
         return _unboosted(summarise(fused(arm, split), first.nearest(0), mates, far=far, depth=2))
 
     name = "+".join(dict.fromkeys(map(str, poolings.values())))

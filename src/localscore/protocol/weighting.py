@@ -26,8 +26,8 @@ def weighted_gallery(gallery: Any, weighting: "Weighting") -> tuple[Gallery, lis
     weighted = Gallery(**arrays, similarity=gallery.similarity)  # type: ignore[arg-type]
     weighted.junk = gallery.junk
     return weighted, [
-        f"Recognizability ({weighting.aggregation}) kept {len(weighted):,} of {len(gallery):,} gallery "
-        f"samples; {built.emptied:,} subjects that the filter would empty kept all theirs."
+        f"Recognizability ({weighting.aggregation}) kept {len(weighted):,} of {len(gallery):,} "
+        f"gallery samples; {built.emptied:,} subjects that it would empty kept all theirs."
     ]
 
 

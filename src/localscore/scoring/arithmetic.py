@@ -9,6 +9,9 @@ import numpy as np
 from localscore._jit import kernel, summing_kernel
 from localscore._types import Array, Floats, Ints
 
+LARGEST_SQUARE = 1e30
+"""The largest squared norm: the screens' float32 must hold a few times this."""
+
 _GRID = 2.0**34
 _SPLITTER = 2.0**19 + 1
 
@@ -28,8 +31,15 @@ def closeness(distance: float) -> float:
 
 
 @summing_kernel
-def inspect_rows(rows: Floats, squares: Floats, fingerprints: Array) -> None:
-    """Each part's squared norm, and a 64-bit hash of each row's values whatever their type."""
+def inspect_rows(rows: Floats, cosine: bool) -> tuple[Floats, Floats, Array, bool]:
+    """Look at every value once.
+
+    Returns:
+        Each part's squared norm; its scale, which is one over the norm under cosine; a 64-bit hash
+        of each row's values, whatever their type; and whether every row can be scored.
+    """
+    squares, scales = np.empty(rows.shape[:2]), np.empty(rows.shape[:2])
+    fingerprints, sound = np.empty(len(rows), np.uint64), True
     for row in range(rows.shape[0]):
         hashed = np.uint64(0)
         for part in range(rows.shape[1]):
@@ -45,7 +55,10 @@ def inspect_rows(rows: Floats, squares: Floats, fingerprints: Array) -> None:
                 bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
                 hashed += bits ^ (bits >> np.uint64(31))
             squares[row, part] = total
+            scales[row, part] = 1.0 / np.sqrt(total) if cosine and total > 0 else 1.0
+            sound &= total <= LARGEST_SQUARE and (total > 0 or not cosine)
         fingerprints[row] = hashed
+    return squares, scales, fingerprints, sound
 
 
 @kernel

@@ -1,18 +1,20 @@
 """Probes against one gallery, block by block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from localscore._machine import spans
+from localscore._machine import in_threads, shares, spans, thread_count
 from localscore._types import Bools, Floats, Ints
-from localscore.scoring.enrolled import Enrolled
+from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
 from localscore.scoring.methods import checked_k
-from localscore.scoring.neighbours import BLOCK_SCORES, Skip
-from localscore.scoring.pooling import Pooling, by_subject, pooled
+from localscore.scoring.neighbours import BLOCK_SCORES, KEEP_ALL, Skip
+from localscore.scoring.pooling import Pooling, by_subject, pooler, prototypes
 from localscore.scoring.summary import Summary, summarise
+
+_SCORES_OF_A_THREAD = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Comparison:
     @property
     def skip(self) -> Skip:
         """The samples that the camera rule hides."""
-        return Skip() if self.cameras is None else Skip(self.mates, self.cameras)
+        return KEEP_ALL if self.cameras is None else Skip(self.mates, self.cameras)
 
     def hidden(self) -> Ints:
         """(probes,) how many samples the camera rule hides from each probe."""
@@ -63,15 +65,19 @@ class Comparison:
 
     def spans(self) -> list[slice]:
         """Blocks of probes whose subject scores are held at once."""
-        return spans(len(self), min(2048, max(32, BLOCK_SCORES // len(self.gallery.subjects))))
-
-    def pooled(self, pooling: Pooling) -> Floats:
-        """(probes, subjects) scores, all at once."""
-        return pooled(self.gallery, self.probes, pooling, self.skip)
+        subjects = len(self.gallery.subjects)
+        most = max(
+            32, min(256, 2 * BLOCK_SCORES // subjects), min(2048, BLOCK_SCORES // 4 // subjects)
+        )
+        return shares(len(self), most, fewest=max(32, _SCORES_OF_A_THREAD // len(self.gallery)))
 
     def blocks(self, pooling: Pooling) -> Iterator[Floats]:
         """The pooled scores of each of ``spans``."""
-        return (self[span].pooled(pooling) for span in self.spans())
+        pool, every = pooler(self.gallery, pooling), self.spans()
+        for some in spans(len(every), thread_count()):
+            yield from in_threads(
+                lambda span: pool(self.probes[span], self.skip[span]), every[some], blas=True
+            )
 
     def own_knn(self, k: int) -> Floats:
         """(probes, subjects) each subject's k-th nearest sample, or the farthest of fewer."""
@@ -79,7 +85,8 @@ class Comparison:
 
     def checked_k(self, k: Any) -> int:
         """A k that every probe has that many samples for."""
-        return checked_k(k, len(self.gallery) - int(self.hidden().max()))
+        hidden = 0 if self.cameras is None else int(self.hidden().max())
+        return checked_k(k, len(self.gallery) - hidden)
 
     def nearest(self, k: int) -> Floats:
         """(probes, k) the nearest samples' scores, highest first. k may be 0."""
@@ -88,10 +95,55 @@ class Comparison:
         return self.gallery.nearest(self.probes, self.checked_k(k), self.skip)
 
     def summary(
-        self, pooling: Pooling = "center", *, k: int = 1, far: float = 0.0, depth: int = 0
+        self,
+        pooling: "Pooling | Scorer" = "center",
+        *,
+        k: int = 1,
+        far: float | None = 0.0,
+        depth: int = 0,
     ) -> Summary:
-        """Reduce each probe, for every k up to ``k``, FARs up to ``far`` and ``depth`` leaders."""
-        return summarise(self.blocks(pooling), self.nearest(k), self.mates, far=far, depth=depth)
+        """Reduce each probe, for every k up to ``k``, FARs up to ``far`` and ``depth`` leaders.
+
+        ``pooling`` may be a function that gives other subject scores. With ``far`` None, the
+        impostor scores are not wanted, and most of them may never be computed.
+        """
+        nearest = self.nearest(k)
+        if far is None and (found := self._leaders(pooling, max(depth, 8))) is not None:
+            return self._from_leaders(pooling, nearest, *found)
+        return summarise(self.scored(pooling), nearest, self.mates, far=far or 0.0, depth=depth)
+
+    def scored(self, pooling: "Pooling | Scorer") -> Iterable[Floats]:
+        """The blocks of a pooling, or of a function in its place."""
+        return pooling(self) if callable(pooling) else self.blocks(pooling)
+
+    def _leaders(self, pooling: "Pooling | Scorer", depth: int) -> tuple[Floats, Ints] | None:
+        """The leading subjects by a search, where that is quicker than scoring them all."""
+        gallery = self.gallery
+        if pooling == "max" and isinstance(gallery, EnrolledEmbeddings):
+            scores, found = gallery.search(self.probes, depth, replace(self.skip, cap=1))
+            return scores, np.where(found < 0, -1, gallery.owner[found])
+        if callable(pooling) or self.cameras is not None or len(gallery.subjects) < 128 * depth:
+            return None
+        index = prototypes(gallery, pooling)
+        return None if index is None else index.search(self.probes, depth)
+
+    def _from_leaders(
+        self, pooling: "Pooling | Scorer", nearest: Floats, leaders: Floats, columns: Ints
+    ) -> Summary:
+        mated = self.mates >= 0
+        mate = np.where((columns == self.mates[:, None]) & mated[:, None], leaders, -np.inf).max(
+            axis=1
+        )
+        rank = np.count_nonzero(leaders >= mate[:, None], axis=1) * mated
+        if (beyond := np.flatnonzero(rank == leaders.shape[1])).size:
+            whole = self[beyond].summary(pooling, k=0)
+            mate[beyond], rank[beyond] = whole.mate, whole.rank
+        top, subjects = leaders[:, 0].copy(), len(self.gallery.subjects)
+        return Summary(self.mates, mate, rank, top, nearest, leaders, columns, subjects)
+
+
+Scorer: TypeAlias = Callable[[Comparison], Iterable[Floats]]
+"""Gives subject scores, in the blocks of ``Comparison.spans``."""
 
 
 def renumbered(columns: Ints, present: Bools) -> Ints:

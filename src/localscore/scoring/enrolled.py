@@ -1,8 +1,9 @@
 """What a gallery holds: its samples, ordered by subject. Immutable, so threads can share it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -80,8 +81,8 @@ class Enrolled(ABC):
         """Check users' probes."""
 
     @abstractmethod
-    def scores(self, probes: Any, samples: slice) -> Floats:
-        """(probes, samples) similarities."""
+    def scorer(self, samples: slice) -> Callable[[Any], Floats]:
+        """Gives (probes, samples) similarities for any block of probes."""
 
     @abstractmethod
     def search(self, probes: Any, depth: int, skip: Skip) -> tuple[Floats, Ints]:
@@ -156,9 +157,9 @@ class EnrolledEmbeddings(Enrolled):
     def accept(self, probes: Any) -> Samples:
         return self.samples.matching(probes, "probes")
 
-    def scores(self, probes: Samples, samples: slice) -> Floats:
+    def scorer(self, samples: slice) -> Callable[[Samples], Floats]:
         whole = samples.stop - samples.start == len(self)
-        return (self.samples if whole else self.samples[samples]).scores(probes)
+        return (self.samples if whole else self.samples[samples]).scores
 
     def search(self, probes: Samples, depth: int, skip: Skip) -> tuple[Floats, Ints]:
         return self.index.search(probes, depth, skip)
@@ -256,8 +257,10 @@ class EnrolledScores(Enrolled):
             raise ValueError(f"distances cannot be negative, but the lowest is {lowest:g}")
         return ScoreRows(matrix, np.arange(len(matrix)))
 
-    def scores(self, probes: ScoreRows, samples: slice) -> Floats:
-        columns = self.columns[samples]
+    def scorer(self, samples: slice) -> Callable[[ScoreRows], Floats]:
+        return partial(self._scores, self.columns[samples])
+
+    def _scores(self, columns: Ints, probes: ScoreRows) -> Floats:
         block = np.empty((len(probes), len(columns)))
         for line, row in zip(block, probes.order, strict=True):
             line[:] = probes.matrix[row].take(columns)
@@ -268,7 +271,7 @@ class EnrolledScores(Enrolled):
     def search(self, probes: ScoreRows, depth: int, skip: Skip) -> tuple[Floats, Ints]:
         scores, found = empty_lists(len(probes), depth)
         for span in spans(len(probes), BLOCK_SCORES // len(self)):
-            block = self.scores(probes[span], slice(0, len(self)))
+            block = self._scores(self.columns, probes[span])
             scores[span], found[span] = leading(
                 block, depth, skip[span].rules(self.owner, self.cameras)
             )

@@ -66,15 +66,15 @@ def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
     Each unit of weight costs a standard error too, which pulls a noisy fit towards the baseline.
     """
     cohorts = [min(size, strangers.subjects - 1) for size in COHORTS]
-    which, a, b = (
-        axis.ravel() for axis in np.meshgrid(np.arange(len(cohorts)), KNN_SHARES, COHORT_SHARES)
-    )
+    grid = np.indices((len(KNN_SHARES), len(COHORT_SHARES), len(cohorts))).reshape(3, -1)
+    a, b, which = KNN_SHARES[grid[0]], COHORT_SHARES[grid[1]], grid[2]
     weights = np.column_stack([np.ones(len(a)), a, -b[:, None] * np.eye(len(cohorts))[which]])
 
     def scores(summary: Summary, rows: Bools | slice) -> Floats:
         leaders = summary.leaders[rows]
         terms = _terms(leaders, summary.nearest[rows, k - 1], cohorts)
-        return weights @ np.array([leaders[:, 0], *terms])
+        mixed: Floats = weights @ np.array([leaders[:, 0], *terms])
+        return mixed
 
     found = mated.rank == 1
     if found.any():
@@ -118,7 +118,7 @@ class Rehearsal:
         used = max(self._rows(present).max(initial=0) for present in (self._everyone, *splits)) + 1
         self._shortlist = Shortlist(
             probes[order[:used]],
-            lambda some: some.blocks(pooling),
+            pooling,
             k=min(k, len(gallery) - int(self._sizes.max())),
             depth=LEADERS,
             absent=max((1 - float(present.mean()) for present in splits), default=0.0),

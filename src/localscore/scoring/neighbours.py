@@ -7,12 +7,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from localscore._machine import in_threads, require_memory, spans, thread_count
+from localscore._machine import in_threads, require_memory, shares, spans
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring import vnni
 from localscore.scoring.lowdim import LowDimensionalSearch
 from localscore.scoring.samples import FEW_DIMENSIONS, Samples
-from localscore.scoring.screens import FloatScreen, Int8Screen
+from localscore.scoring.screens import UNLIMITED, FloatScreen, Int8Screen
 from localscore.scoring.selection import NO_RULES, Rules, empty_lists, leading
 
 BLOCK_SCORES = 1 << 22
@@ -20,7 +20,8 @@ BLOCK_SCORES = 1 << 22
 
 _T = TypeVar("_T")
 _INT8_WIDTHS = range(24, 65_537)  # Fewer values screen poorly; more could overflow 32 bits.
-_WORK_FOR_THREADS = 1 << 27
+_BATCH = 64
+_WORK_OF_A_THREAD = 1 << 26
 _BLOCK_VALUES = 1 << 21
 
 
@@ -112,54 +113,52 @@ class Index:
         Scores fall along each row; a tie goes to the earlier sample. Where too few samples are
         allowed, rows end in -inf and -1.
         """
-        require_memory(16 * len(probes) * depth, f"{depth:,} neighbours a probe", "ask for fewer")
+        require_memory(16 * len(probes) * depth, "that many neighbours a probe", "ask for fewer")
         scores, found = empty_lists(len(probes), depth)
         samples = self.samples
         # A mean of distances over parts is no dot product, so it has no screen.
         if len(samples) <= 16 * depth or (samples.parts > 1 and not samples.cosine):
-            for span in spans(len(probes), BLOCK_SCORES // len(samples)):
+            for span in spans(len(probes), max(32, BLOCK_SCORES // len(samples))):
                 block = samples.scores(probes[span])
                 scores[span], found[span] = leading(block, depth, self._rules(skip[span]))
-        elif vnni.AVAILABLE and samples.width in _INT8_WIDTHS:
-            self._search_int8(probes, skip, scores, found)
-        else:
-            self._search_floats(self._structure(FloatScreen), probes, skip, scores, found)
+            return scores, found
+        coarse = vnni.AVAILABLE and samples.width in _INT8_WIDTHS
+        screen = self._structure(Int8Screen) if coarse else self._structure(FloatScreen)
+        if not coarse or len(probes) < _BATCH:
+            self._fill(screen, probes, skip, scores, found, UNLIMITED)
+            return scores, found
+        # Probes for which int8 rules out too little move on to the finer screen.
+        left = self._fill(
+            screen, probes, skip, scores, found, 32 * depth + 256 + len(samples) // 32
+        )
+        if (hard := np.flatnonzero(left < 0)).size:
+            again = empty_lists(len(hard), depth)
+            screen = screen if len(hard) < _BATCH else FloatScreen(samples, keep=False)
+            self._fill(screen, probes[hard], skip[hard], *again, UNLIMITED)
+            scores[hard], found[hard] = again
         return scores, found
 
     def _rules(self, skip: Skip) -> Rules:
         return skip.rules(self._groups, self._cameras)
 
-    def _search_int8(self, probes: Samples, skip: Skip, scores: Floats, found: Ints) -> None:
-        screen, width = self._structure(Int8Screen), self.samples.width
-        # In a batch, probes for which int8 rules out too little move on to the finer screen.
-        batch = len(probes) >= 64
-        allowance = np.full(len(probes), 256 + 32 * scores.shape[1] if batch else 1 << 62)
+    def _fill(
+        self, screen: Int8Screen | FloatScreen, probes: Samples, skip: Skip, scores: Floats,
+        found: Ints, allowance: int,
+    ) -> Ints:  # fmt: skip
+        """Fill the lists, and return what is left of each probe's allowance of exact scores."""
+        left, width = np.full(len(probes), allowance), self.samples.width
+        if len(probes) <= vnni.PROBES:
+            screen.search(probes.prepared(), self._rules(skip), scores, found, left)
+            return left
 
         def run(span: slice) -> None:
             rules = self._rules(skip[span])
-            screen.search(probes[span], rules, scores[span], found[span], allowance[span])
+            screen.search(probes[span].prepared(), rules, scores[span], found[span], left[span])
 
-        threads = (
-            thread_count() if len(probes) * len(self.samples) * width > _WORK_FOR_THREADS else 1
-        )
-        most = max(vnni.PROBES, min(960, _BLOCK_VALUES // width))
-        jobs = threads * -(-len(probes) // (threads * most))
-        blocks = spans(len(probes), vnni.PROBES * -(-len(probes) // (jobs * vnni.PROBES)))
-        in_threads(run, blocks)
-        if batch and (hard := np.flatnonzero(allowance < 0)).size:
-            again = empty_lists(len(hard), scores.shape[1])
-            if len(hard) < 64:
-                self._search_int8(probes[hard], skip[hard], *again)
-            else:
-                finer = FloatScreen(self.samples, keep=False)
-                self._search_floats(finer, probes[hard], skip[hard], *again)
-            scores[hard], found[hard] = again
-
-    def _search_floats(
-        self, screen: FloatScreen, probes: Samples, skip: Skip, scores: Floats, found: Ints
-    ) -> None:
-        for span in spans(len(probes), _BLOCK_VALUES // self.samples.width):
-            screen.search(probes[span], self._rules(skip[span]), scores[span], found[span])
+        fewest = max(vnni.PROBES, _WORK_OF_A_THREAD // (len(self.samples) * width))
+        blocks = shares(len(probes), min(1024, _BLOCK_VALUES // width), fewest=fewest)
+        in_threads(run, blocks, blas=isinstance(screen, FloatScreen))
+        return left
 
 
 def _low_dimensional(samples: Samples) -> LowDimensionalSearch:

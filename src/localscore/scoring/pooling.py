@@ -1,7 +1,8 @@
 """How a subject's samples become one score."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings, runs
 from localscore.scoring.evm import Evm, EvmModel, probabilities
 from localscore.scoring.neighbours import BLOCK_SCORES, Index, Skip
 from localscore.scoring.rerank import Rerank, RerankModel
+from localscore.scoring.samples import Samples
 
 POOLINGS = ("center", "mean", "max", "min", "evm", "rerank", "template")
 Pooling: TypeAlias = str | Evm | Rerank
 
+_M = TypeVar("_M")
 _MEAN, _MIN = 0, -1
 _PLACES = {"mean": _MEAN, "min": _MIN, "max": 1}
-_CHUNK_SAMPLES = 4096
+_CHUNK_SAMPLES = 1024
 
 
 def checked_pooling(pooling: Any, gallery: Enrolled) -> Pooling:
@@ -107,8 +110,9 @@ def by_subject(
     for subjects in gallery.subject_spans(chunk or _CHUNK_SAMPLES):
         samples = gallery.samples_of(subjects)
         starts = gallery.starts[subjects.start : subjects.stop + 1] - samples.start
-        for rows in spans(len(probes), max(16, BLOCK_SCORES // starts[-1])):
-            block = gallery.scores(probes[rows], samples)
+        scores = gallery.scorer(samples)
+        for rows in spans(len(probes), min(256, max(32, BLOCK_SCORES // starts[-1]))):
+            block = scores(probes[rows])
             _hide(block, gallery, skip[rows], samples.start)
             reduced = np.empty((len(block), len(starts) - 1))
             pool_runs(block if change is None else change(block, samples), starts, place, reduced)
@@ -116,31 +120,45 @@ def by_subject(
     return out
 
 
-def _without_own_camera(gallery: EnrolledEmbeddings, probes: Any, skip: Skip, out: Floats) -> None:
+def _against_centres(
+    gallery: EnrolledEmbeddings, centres: Samples, probes: Samples, skip: Skip
+) -> Floats:
+    out = centres.scores(probes)
     if skip.groups is not None and skip.cameras is not None:
         _, starts, stops = gallery.from_camera(skip.groups, skip.cameras)
         if (rows := np.flatnonzero(stops > starts)).size:
-            centres = gallery.centres_without(skip.groups[rows], skip.cameras[rows])
-            out[rows, skip.groups[rows]] = centres.paired(probes[rows])
+            own = gallery.centres_without(skip.groups[rows], skip.cameras[rows])
+            out[rows, skip.groups[rows]] = own.paired(probes[rows])
+    return out
 
 
-def pooled(gallery: Enrolled, probes: Any, pooling: Pooling, skip: Skip) -> Floats:
-    """(probes, subjects) scores for one block of probes."""
+def pooler(gallery: Enrolled, pooling: Pooling) -> Callable[[Any, Skip], Floats]:
+    """Gives (probes, subjects) scores for any block of probes. What it needs is built now."""
     if pooling in _PLACES:
-        return by_subject(gallery, probes, skip, _PLACES[str(pooling)])
+        return partial(by_subject, gallery, place=_PLACES[str(pooling)])
     assert isinstance(gallery, EnrolledEmbeddings)
-    if (index := prototypes(gallery, pooling)) is not None:
-        out = index.samples.scores(probes)
-        if pooling == "center":
-            _without_own_camera(gallery, probes, skip, out)
-        return out
-    if pooling not in gallery.models:
-        gallery.models[pooling] = (
-            EvmModel(gallery, pooling)
-            if isinstance(pooling, Evm)
-            else RerankModel(gallery, pooling)  # type: ignore[arg-type]
-        )
-    model = gallery.models[pooling]
     if isinstance(pooling, Evm):
-        return probabilities(by_subject(gallery, probes, skip, 1, model.strengths))
-    return by_subject(gallery, probes, skip, 1, lambda block, _: model.scores(block), len(gallery))
+        evm = _model(gallery, pooling, EvmModel)
+        return lambda probes, skip: probabilities(
+            by_subject(gallery, probes, skip, 1, evm.strengths)
+        )
+    if isinstance(pooling, Rerank):
+        rerank = _model(gallery, pooling, RerankModel)
+        return partial(
+            by_subject,
+            gallery,
+            place=1,
+            change=lambda block, _: rerank.scores(block),
+            chunk=len(gallery),
+        )
+    if pooling == "template":
+        templates = gallery.template_index.samples
+        return lambda probes, _: templates.scores(probes)
+    return partial(_against_centres, gallery, gallery.centres.samples)
+
+
+def _model(gallery: EnrolledEmbeddings, settings: Any, build: Callable[[Any, Any], _M]) -> _M:
+    if settings not in gallery.models:
+        gallery.models[settings] = build(gallery, settings)
+    model: _M = gallery.models[settings]
+    return model

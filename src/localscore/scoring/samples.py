@@ -15,7 +15,6 @@ from localscore.scoring import arithmetic
 SIMILARITIES = ("cosine", "euclidean")
 FEW_DIMENSIONS = 8
 
-_LARGEST_NORM = 1e15
 _CHUNK_VALUES = 1 << 21
 _CACHED_VALUES = 1 << 24
 
@@ -58,12 +57,11 @@ class Samples:
         if not rows.flags.c_contiguous or (copy and shared and not _is_mapped(given)):
             require_memory(rows.nbytes, f"a copy of {name}", "memory-map a float32 .npy file")
             rows = rows.copy()
-        samples, squares = cls._inspected(rows, cosine)
-        if not squares.max() <= _LARGEST_NORM**2:
+        samples, squares, sound = cls._inspected(rows, cosine)
+        if not sound:
             _checks.finite(rows, name)
-            bad = np.flatnonzero((squares > _LARGEST_NORM**2).any(axis=1))
-            raise ValueError(f"{name} has norms past 1e15 in rows {_checks.listing(bad)}; rescale")
-        if cosine and not squares.all():
+            if (bad := np.flatnonzero((squares > arithmetic.LARGEST_SQUARE).any(axis=1))).size:
+                raise ValueError(f"{name} has norms past 1e15 in rows {_checks.listing(bad)}")
             bad = np.flatnonzero((squares == 0).any(axis=1))
             raise ValueError(
                 f"{name} has zero vectors in rows {_checks.listing(bad)} (from 0), which have no "
@@ -72,15 +70,11 @@ class Samples:
         return samples
 
     @classmethod
-    def _inspected(cls, rows: Floats, cosine: bool) -> tuple[Self, Floats]:
+    def _inspected(cls, rows: Floats, cosine: bool) -> tuple[Self, Floats, bool]:
         rows = rows.view()
         rows.flags.writeable = False  # One compiled signature then serves arrays and memory maps.
-        squares, hashes = np.empty(rows.shape[:2]), np.empty(len(rows), np.uint64)
-        arithmetic.inspect_rows(rows, squares, hashes)
-        scales = np.ones(squares.shape)
-        if cosine:
-            np.divide(1.0, np.sqrt(squares), out=scales, where=squares > 0)
-        return cls(rows, scales, hashes, np.arange(len(rows)), cosine), squares
+        squares, scales, hashes, sound = arithmetic.inspect_rows(rows, cosine)
+        return cls(rows, scales, hashes, np.arange(len(rows)), cosine), squares, sound
 
     def like(self, rows: Floats) -> Self:
         """Derived rows (n, parts, channels) under the same similarity. A zero row has cosine 0."""
@@ -102,7 +96,7 @@ class Samples:
         return len(self.order)
 
     def __getitem__(self, which: Any) -> Self:
-        return replace(self, order=self.order[which])
+        return type(self)(self.rows, self.scales, self.hashes, self.order[which], self.cosine)
 
     @property
     def similarity(self) -> str:
@@ -173,7 +167,7 @@ class Samples:
     def scores(self, probes: Self) -> Floats:
         """(probes, n) similarities. Callers pass probes in blocks."""
         queries = probes.prepared()
-        out = np.empty((len(probes), len(self)))
+        out: Floats = np.empty((len(probes), len(self)))
         if not self.cosine and self.parts == 1 and self.width <= FEW_DIMENSIONS:
             arithmetic.direct_closeness(queries[:, 0], self._columns, out)
             return out

@@ -10,12 +10,10 @@ import numpy as np
 from localscore._jit import kernel
 from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring.arithmetic import pair_score
-from localscore.scoring.vnni import PANEL, PROBES, panel_bounds
 
 TILE = 4096
 """Gallery rows whose bounds are held at once."""
 _BUCKETS = 256
-_BLOCK = 48
 
 
 class Rules(NamedTuple):
@@ -30,15 +28,13 @@ class Rules(NamedTuple):
 
 
 class Exact(NamedTuple):
-    """What it takes to score a candidate exactly."""
+    """What it takes to score a row exactly: the fields of ``Samples``."""
 
     rows: Floats
     scales: Floats
     hashes: Array
     order: Ints
     cosine: bool
-    probes: Floats  # prepared
-    half_squares: Floats  # (probes,) half the squared distance from the screen's origin
 
 
 _NONE = np.empty(0, np.int64)
@@ -161,23 +157,23 @@ def _bound_needed(score: float, half_square: float, cosine: bool) -> float:
 
 @kernel
 def rescore(
-    bounds: Floats, width: int, first_probe: int, first_row: int, exact: Exact, rules: Rules,
-    scores: Floats, found: Ints, allowance: Ints,
+    bounds: Floats, width: int, first_probe: int, first_row: int, probes: Floats, norms: Floats,
+    exact: Exact, rules: Rules, scores: Floats, found: Ints, allowance: Ints,
 ) -> None:  # fmt: skip
     """Score exactly each row whose upper bound could enter a list.
 
     ``bounds[i, :width]`` belongs to probe ``first_probe + i`` and the rows from ``first_row``.
+    ``probes`` are prepared, and ``norms`` are their distances from the screen's origin.
     Each exact score costs the probe one of its ``allowance``; below 0, the probe is given up.
     """
     depth, ruled = scores.shape[1], len(rules.groups) > 0
-    rows, scales, hashes, order, cosine, probes, half_squares = exact
+    rows, scales, hashes, order, cosine = exact
     one_group = rules.cap > 0 and rules.groups[first_row] == rules.groups[first_row + width - 1]
     maxima = np.empty(_BUCKETS, np.float32)
     for probe in range(first_probe, min(first_probe + len(bounds), len(scores))):
         if allowance[probe] < 0:
             continue
-        allowance[probe] += width // 32
-        line, half_square = bounds[probe - first_probe, :width], half_squares[probe]
+        line, half_square = bounds[probe - first_probe, :width], 0.5 * norms[probe] ** 2
         _bucket_maxima(line, maxima)
         last = depth - 1
         if one_group:
@@ -210,28 +206,3 @@ def rescore(
                         needed = _bound_needed(scores[probe, last], half_square, cosine)
                         level = max(low, needed)
             high, low = low, -np.inf
-
-
-@kernel
-def search_codes(
-    codes: Array, terms: Floats, probe_codes: Array, probe_terms: Floats, exact: Exact,
-    rules: Rules, scores: Floats, found: Ints, allowance: Ints,
-) -> None:  # fmt: skip
-    """Bound every pair with the int8 product, a tile at a time, and rescore what could matter."""
-    size, words = len(exact.order), codes.shape[1]
-    stride = TILE + 16  # Rows a multiple of 4 kB apart would share cache sets.
-    bounds = np.empty((min(_BLOCK, len(probe_codes) * PROBES), stride), np.float32)
-    for first_row in range(0, size, TILE):
-        width = min(TILE, size - first_row)
-        for first_probe in range(0, len(scores), _BLOCK):
-            block = min(_BLOCK, len(scores) - first_probe)
-            if allowance[first_probe : first_probe + block].max() < 0:
-                continue
-            for column in range(0, width, PANEL):
-                for probe in range(0, block, PROBES):
-                    panel_bounds(
-                        codes, terms, probe_codes, probe_terms, bounds,
-                        (first_row + column) // PANEL, (first_probe + probe) // PROBES,
-                        words, probe * stride + column, stride,
-                    )  # fmt: skip
-            rescore(bounds, width, first_probe, first_row, exact, rules, scores, found, allowance)

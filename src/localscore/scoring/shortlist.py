@@ -1,16 +1,16 @@
 """Summaries for many smaller galleries, from one multiplication with the whole one."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from localscore._jit import kernel
 from localscore._types import Bools, Floats, Ints
-from localscore.scoring.comparison import Comparison, renumbered
+from localscore.scoring.comparison import Comparison, Scorer, renumbered
 from localscore.scoring.neighbours import Skip
+from localscore.scoring.pooling import Pooling
 from localscore.scoring.selection import leading
-from localscore.scoring.summary import Summary, summarise
+from localscore.scoring.summary import Summary
 
 
 def with_spare(needed: int, absent: float) -> int:
@@ -43,27 +43,26 @@ class Shortlist:
 
     Args:
         comparison: The probes and the whole gallery.
-        blocks: Gives the subject scores of any of the probes. One subject's score must not depend
-            on which others are enrolled.
+        pooling: One in which a subject's score does not depend on which others are enrolled.
         k: The largest k that will be used, or 0.
         depth: How many leading subjects each summary keeps. Ranks below that number are exact.
         absent: The largest share of subjects that will leave.
-        far: The highest FAR to be measured on the whole gallery.
+        far: The highest FAR to be measured on the whole gallery, if any.
     """
 
     def __init__(
         self,
         comparison: Comparison,
-        blocks: Callable[[Comparison], Iterable[Floats]],
+        pooling: Pooling | Scorer,
         *,
         k: int,
         depth: int,
         absent: float,
-        far: float = 0.0,
+        far: float | None = None,
     ) -> None:
-        self._comparison, self._blocks, self._k, self._depth = comparison, blocks, k, depth
+        self._comparison, self._pooling, self._k, self._depth = comparison, pooling, k, depth
         gallery = comparison.gallery
-        self._scores, self._owners = np.empty((len(comparison), 0)), np.empty(0, np.int64)
+        self._scores, self._owners = _lists(len(comparison), 0)
         if k:
             # No subject can supply more than k of the k nearest, so its other samples are not kept.
             spare = max(with_spare(k, absent), k * min(with_spare(1, absent), 6) * (k < 16), 3 * k)
@@ -71,9 +70,8 @@ class Shortlist:
             self._scores, found = gallery.search(comparison.probes, spare, skip)
             self._owners = np.where(found < 0, -1, gallery.owner[found])
         leaders = min(with_spare(depth, absent), len(gallery.subjects) + 1)
-        self.whole = summarise(
-            blocks(comparison), self._scores[:, :k], comparison.mates, far=far, depth=leaders
-        )
+        whole = comparison.summary(pooling, k=0, far=far, depth=leaders)
+        self.whole = replace(whole, nearest=self._scores[:, :k])
 
     def only(self, present: Bools, rows: Ints | None = None, *, unmated: bool = False) -> Summary:
         """The summary against just the subjects marked True. It equals scoring that gallery afresh.
@@ -112,7 +110,7 @@ class Shortlist:
         self, probes: Comparison, present: Bools, unmated: bool
     ) -> tuple[Floats, Ints]:
         found, subjects = [], np.arange(len(present))
-        for span, block in zip(probes.spans(), self._blocks(probes), strict=True):
+        for span, block in zip(probes.spans(), probes.scored(self._pooling), strict=True):
             skip = Skip(probes.mates[span] if unmated else None, present=present)
             found.append(leading(block, self._depth, skip.rules(subjects, None)))
         scores, columns = zip(*found, strict=True)

@@ -71,12 +71,11 @@ def _emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
 
     with cgutils.for_range(builder, words) as loop:
         rows_at = builder.mul(builder.add(builder.mul(panel, words), loop.index), size(4 * PANEL))
-        probes_at = builder.mul(
-            builder.add(builder.mul(group, words), loop.index), size(4 * PROBES)
-        )
         rows = [emit.load(codes, rows_at, 4 * _LANES * vector, _INTS) for vector in range(_VECTORS)]
         for probe in range(PROBES):
-            word = emit.broadcast(probe_codes, probes_at, 4 * probe, _INTS)
+            line = builder.mul(builder.add(builder.mul(group, size(PROBES)), size(probe)), words)
+            word_at = builder.mul(builder.add(line, loop.index), size(4))
+            word = emit.broadcast(probe_codes, word_at, 0, _INTS)
             for vector, row in enumerate(rows):
                 total = sums[probe, vector]
                 builder.store(builder.call(multiply_add, [builder.load(total), row, word]), total)
@@ -106,8 +105,8 @@ def _typed(  # type: ignore[no-untyped-def]
 
     - ``codes``: uint8 (panels, words, PANEL, 4), each row's int8 values plus 128.
     - ``terms``: float32 (panels, 3, PANEL): step, bias and slack.
-    - ``probe_codes``: int8 (groups, words, PROBES, 4).
-    - ``probe_terms``: float32 (groups, PROBES, 3): own step, reach, and −128 × the codes' sum.
+    - ``probe_codes``: int8 (groups × PROBES, 4 × words).
+    - ``probe_terms``: float32 (groups × PROBES, 3): own step, reach, and −128 × the codes' sum.
     - ``out``: float32, written from flat position ``start``, one probe every ``stride``.
     """
     arrays = (codes, terms, probe_codes, probe_terms, out)
