@@ -20,7 +20,7 @@ import localscore as ls
 KS = [1, 2, 4]
 TARGETS = [(0.01, 1e-3), (0.05, 1e-2)]
 SIMILARITIES = ("cosine", "euclidean")
-FIRST_SEED = 100  # Draws 0 to 10 guided the model's constants.
+FIRST_SEED = 200  # Lower seeds were seen while the constants of the intervals were set.
 
 
 def data_sets():

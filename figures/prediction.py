@@ -32,7 +32,7 @@ def plot_prediction(prediction: Prediction, *, ax: Axes | None = None) -> Axes:
             color=style.PALETTE[metric], marker=_MARKERS[metric], linestyle="", capsize=3,
         )  # fmt: skip
     ax.axhline(0, color=style.BASELINE, linewidth=0.8)
-    ax.set_xticks(places, [str(setting) for setting in settings])
+    ax.set_xticks(places, list(map(str, settings)))
     ax.set_xlim(-0.5, len(settings) - 0.5)
     unknown = "Assumed correlation of the top and k-NN scores"
     ax.set_xlabel(unknown if prediction.by_correlation else "k")

@@ -16,6 +16,7 @@ _POINTS, _STRIDE = 10946, 6765
 _Z = np.linspace(-5.0, 7.0, _POINTS)
 _NOISE = 8 * ((np.arange(_POINTS) * _STRIDE % _POINTS + 0.5) / _POINTS) - 4
 _WEIGHT = density(_Z) * density(_NOISE) / (density(_Z) @ density(_NOISE))
+_LOG_BELOW = log_ndtr(_Z)
 _NOISE_GRID = np.linspace(-4, 4, 33)
 
 
@@ -23,7 +24,7 @@ class Survival:
     """The weight above any score, and its inverse."""
 
     def __init__(self, scores: Floats, weight: Floats) -> None:
-        order = np.argsort(-scores, kind="stable")
+        order = np.argsort(-scores)
         self._negated = -scores[order]
         self._above = np.cumsum(weight[order]) - weight[order] / 2
 
@@ -106,5 +107,5 @@ def score_cloud(quantiles: Quantiles, mean: float, spread: float) -> Cloud:
 
 def best_of(cloud: Cloud, growth: float) -> Cloud:
     """A ``group_cloud`` of top impostors, in ``growth`` times the gallery: F becomes F^growth."""
-    factor = np.exp((growth - 1) * (log_ndtr(_Z) - log_ndtr(_Z[-1 if growth > 1 else 0])))
+    factor = np.exp((growth - 1) * (_LOG_BELOW - _LOG_BELOW[-1]))
     return replace(cloud, weight=cloud.weight * factor / (factor @ cloud.weight))

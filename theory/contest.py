@@ -16,10 +16,10 @@ from localscore.theory.profile import Group
 _DIRECTIONS = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 
 # Allowances at 95%, set so that intervals from pilots keep their coverage (see docs/theory.md).
-# The model's own error: a floor, which grows as the gallery doubles, and a share of the gain.
+# The model's own error: a floor, again for each doubling extrapolated, and a share of the gain.
 _MISFIT, _RELATIVE_MISFIT = 0.005, 0.15
 # Look-alikes that a pilot missed shift the gain, and magnify it. Both fade as 1 / √(false accepts).
-_UNSEEN_SHIFT, _UNSEEN_MAGNIFICATION = 0.07, 2.5
+_UNSEEN_SHIFT, _UNSEEN_MAGNIFICATION = 0.1, 3.0
 
 
 def split_rates(target: float, negatives: float, group: Group) -> tuple[Floats, Floats]:
@@ -114,13 +114,17 @@ def gain_in_hits(contest_at: Callable[[float], Contest], growth: float, subjects
     # The subjects that were measured and those of the new test are two samples: hence √2.
     deviations = np.sqrt(2) * stdtrit(max(subjects - 1, 2), 0.975)
     unseen = 1 / np.sqrt(1 + contest.false_events)
+    doublings = abs(np.log2(growth)) + np.log2(1 + 1 / contest.false_events)
+    # A gain goes roughly as rate × (1 − rate), so it has no room to grow at a baseline of 50%.
+    room = 0.25 / max(baseline * (1 - baseline), 1e-9) - 1
+    magnification = min(unseen * _UNSEEN_MAGNIFICATION, room)
     sides = np.array([-1, 1])
     errors = [
         np.array(contest.threshold_error(deviations)),
         deviations * contest.mated_error(),
-        _MISFIT * (1 + abs(np.log2(growth))) + _RELATIVE_MISFIT * abs(gain),
+        _MISFIT * (1 + doublings) + _RELATIVE_MISFIT * abs(gain),
         unseen * _UNSEEN_SHIFT,
-        unseen * _UNSEEN_MAGNIFICATION * np.maximum(sides * gain, 0),
+        magnification * np.maximum(sides * gain, 0),
         extrapolated,
     ]
     reach = np.sqrt(sum(error**2 for error in errors)) + np.maximum(sides * doubled, 0)

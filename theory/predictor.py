@@ -36,8 +36,8 @@ def predict(
         fpir: The target FPIR. It may be lower than the statistics' probes could resolve.
         far: The target FAR, likewise.
         k: Which of ``stats.measured_k`` to lead with. All of them are compared.
-        subjects: The number of enrolled subjects to plan for. By default it is as measured: an
-            average split's for FNIR, and the whole gallery's for TAR.
+        subjects: A larger number of enrolled subjects to plan for. By default it is as measured:
+            an average split's for FNIR, and the whole gallery's for TAR.
     """
     fpir, far = check_targets(fpir, far, subjects)
     _check_statistics(stats, subjects)
@@ -91,10 +91,13 @@ def _check_statistics(stats: ScoreStats, subjects: float | None) -> None:
             f"predict takes one set of statistics, but {_checks.listing(arrays)} holds an array; "
             "exact_fnir and exact_tar broadcast"
         )
-    if stats.profile and (subjects or stats.subjects) > _LARGEST_GROWTH * stats.profile.subjects:
-        raise ValueError(
-            "subjects is over a million times the gallery measured; measure a larger one"
-        )
+    if stats.profile:
+        wanted, measured = subjects or stats.subjects, stats.profile.subjects
+        if not np.floor(measured) <= wanted <= _LARGEST_GROWTH * measured:
+            raise ValueError(
+                f"subjects is {wanted:,.0f}, but these statistics extrapolate only from "
+                f"{measured:,.0f} up to a million times that; measure a gallery nearer that size"
+            )
 
 
 def _profile_gains(stats: ScoreStats, fpir: float, far: float, subjects: float | None) -> Gains:

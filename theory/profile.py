@@ -159,6 +159,7 @@ class WholeGallery:
         size = _values.single(_values.size)
         settle(self, subjects=size, mated=size, rank1=_values.single(_values.share))
         settle(self, non_mated=partial(_checks.count, minimum=0))
+        _values.size(self.mated + min(self.non_mated, 1e13), "mated + non_mated")
         if self.subjects < 2:
             raise ValueError(f"subjects must be at least 2, not {self.subjects}")
 

@@ -88,6 +88,15 @@ def test_score_matrices(rescale, pooling):
     assert_predicts(prediction, evaluated(data, fpir=0.05, far=1e-2, pooling=pooling))
 
 
+def test_cameras_hide_a_probes_own_samples():
+    embeddings, labels = views(4)
+    cameras = np.random.default_rng(0).integers(3, size=len(labels))
+    gallery = ls.Gallery(embeddings[::2], labels[::2], cameras=cameras[::2])
+    data, options = (gallery, embeddings[1::2], labels[1::2]), {"probe_cameras": cameras[1::2]}
+    prediction = theory.predict(ls.measure(*data, **options), fpir=0.05, far=1e-2)
+    assert_predicts(prediction, evaluated(data, fpir=0.05, far=1e-2, **options))
+
+
 def test_a_saturated_system_gains_nothing():
     labels = np.repeat(np.arange(40), 10)
     embeddings = np.eye(40)[labels] + 0.02 * np.random.default_rng(0).normal(size=(400, 40))
@@ -196,7 +205,8 @@ def test_figure_4_draws_both_predictors(data):
     ("options", "message"),
     [
         ({"fpir": 0}, "fpir"), ({"far": 0.9}, "far"), ({"fpir": [0.1, 0.2]}, "fpir"),
-        ({"subjects": 1}, "subjects"), ({"subjects": 1e11}, "million"), ({"k": 3}, "k = 1, 2, 4"),
+        ({"subjects": 20}, "from 96 up"), ({"subjects": 1e11}, "million"),
+        ({"k": 3}, "k = 1, 2, 4"),
     ],
 )  # fmt: skip
 def test_bad_targets(stats, options, message):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Inputs = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[STATS.json | DATA]...",
+        metavar="STATS.json|DATA",
         help="A statistics file, or data as for `localscore evaluate`. Several DATA need --fig4.",
     ),
 ]
