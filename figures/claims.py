@@ -99,7 +99,7 @@ def _figure_5(data: PaperData) -> Iterator[Claim]:
 def _figure_6(data: PaperData) -> Iterator[Claim]:
     rows = data.over_k("fnir")
     gain, baseline = gain_of(rows, "k"), 100 * rows["mean"].iloc[0]
-    first, best, last = gain.index[[0, gain.argmax(), -1]]
+    first, best, last = gain.index[[0, int(gain.argmax()), -1]]
     fnir = baseline - gain
     turns = first < best < last
     yield Claim(
@@ -136,7 +136,7 @@ def _at_largest_k(data: PaperData, metric: str) -> tuple["pd.Series[float]", str
     """The gain over σ, and in words its values at both ends and where it is farthest from 0."""
     rows = data.over_sigma(metric)
     gain = gain_of(rows[rows["k"] == SHOWN_KS[-1]], "sigma")
-    sigmas = dict.fromkeys([gain.index[0], gain.index[gain.abs().argmax()], gain.index[-1]])
+    sigmas = dict.fromkeys([gain.index[0], gain.index[int(gain.abs().argmax())], gain.index[-1]])
     return gain, ", ".join(f"{gain[sigma]:+.1f} points at σ = {sigma}" for sigma in sigmas)
 
 

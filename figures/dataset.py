@@ -36,7 +36,7 @@ def plot_embeddings(data: EmbeddingSet, *, ax: Axes | None = None) -> Axes:
         Line2D([], [], marker="o", color=style.BASELINE, label="Mated probes", ls="", mfc="none"),
         Line2D([], [], marker="x", color="black", label="Non-mated probes", ls=""),
     ]
-    ax.legend(handles=keys, frameon=False)
+    ax.legend(handles=keys, edgecolor="none")
     ax.set(xlabel=names[0], ylabel=names[1])
     ax.set_aspect("equal", adjustable="datalim")
     return ax
@@ -59,5 +59,5 @@ def plot_scores(data: ScoreSet, *, ax: Axes | None = None) -> Axes:
     ):
         ax.scatter(top[rows], knn[rows], s=6, color=colour, alpha=0.5, linewidths=0, label=label)
     ax.set(xlabel="Top subject score", ylabel="$k$-NN score")
-    ax.legend(frameon=False, markerscale=2)
+    ax.legend(edgecolor="none", markerscale=2)
     return ax

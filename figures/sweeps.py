@@ -21,6 +21,8 @@ _SYMBOLS = {"k": "$k$", "sigma": r"$\sigma$"} | {
     f"{letter}{index}": rf"$\{letter}_{index}$" for letter in ("mu", "sigma") for index in "1234"
 }
 _BAND_OPACITY = 0.22
+_DODGE = 0.05
+_FEW_TICKS = 6
 
 
 def plot_sweep(
@@ -134,7 +136,7 @@ def draw_rates(ax: Axes, summary: pd.DataFrame, x: str, by: str | None, label: s
     for name, colour, rows in _series(summary[summary["method"] == "localscore"], by):
         _band(ax, rows, x, f"LocalScore, {name}" if name else "LocalScore", colour, "-")
     ax.set(xlabel=symbol(x), ylabel=f"{label} (%)")
-    ax.legend(frameon=False)
+    ax.legend(edgecolor="none")
 
 
 def draw_gains(
@@ -148,7 +150,7 @@ def draw_gains(
             line.set(marker="o", markevery=[0], markersize=4)
     ax.set(xlabel=symbol(x), ylabel=f"Gain in {label} (points)")
     if by:
-        ax.legend(frameon=False)
+        ax.legend(edgecolor="none")
 
 
 def _band(
@@ -158,9 +160,12 @@ def _band(
     rows = rows.sort_values(x) if numeric and sort else rows
     mean, low, high = (100 * rows[name].to_numpy() for name in ("mean", "low", "high"))
     if not numeric:
-        places = [style.literal(value) for value in rows[x]]
-        ax.vlines(places, low, high, color=colour)
-        return ax.plot(places, mean, "o", color=colour, label=label)[0]
+        places, shift = np.arange(len(rows)), _DODGE * len(ax.collections)
+        ax.set_xticks(places + shift / 2, [style.literal(value) for value in rows[x]])
+        ax.set_xlim(-0.5, len(rows) - 0.5 + shift)
+        ax.vlines(places + shift, low, high, color=colour)
+        face = colour if dashes == "-" else "white"
+        return ax.plot(places + shift, mean, "o", color=colour, mfc=face, label=label)[0]
     ax.fill_between(rows[x], low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
     if is_integer_dtype(rows[x]):
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
@@ -175,8 +180,9 @@ def _heat_map(ax: Axes, gains: pd.DataFrame, x: str, y: str, label: str) -> None
         index, values = pd.factorize(gains[name], sort=numeric, use_na_sentinel=False)
         indices.append(index)
         places.append(np.asarray(values) if numeric else np.arange(len(values)))
-        if not numeric:
-            axis.set_ticks(places[-1], [style.literal(value) for value in values])
+        if not numeric or len(values) <= _FEW_TICKS:
+            texts = [f"{value:g}" if numeric else style.literal(value) for value in values]
+            axis.set_ticks(places[-1], texts)
         continuous &= numeric
     points = np.empty((len(places[1]), len(places[0])))
     points[indices[1], indices[0]] = 100 * gains["mean"]

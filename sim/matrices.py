@@ -99,16 +99,14 @@ def _fill_scores(rng: np.random.Generator, moments: Floats, mated: int, scores: 
     anchor = np.empty(probes)
     for row in range(probes):
         line, top = scores[row], -np.inf
-        mate = row % subjects if row < mated else -1
         for column in range(subjects):
-            z = rng.standard_normal()
-            top = max(top, z)
-            if column == mate:
-                anchor[row], line[column] = z, mu1 + sigma1 * z
-            else:
-                line[column] = mu2 + sigma2 * z
-        if mate < 0:
-            anchor[row] = top
+            line[column] = z = rng.standard_normal()
+            top = z if z > top else top
+        anchor[row] = line[row % subjects] if row < mated else top
+        for column in range(subjects):
+            line[column] = mu2 + sigma2 * line[column]
+        if row < mated:
+            line[row % subjects] = mu1 + sigma1 * anchor[row]
     return anchor
 
 

@@ -10,7 +10,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -66,6 +66,11 @@ class Workers:
                         start, failures = start + len(values), 0
                         self.pace = seconds / len(values)
                         yield values
+            except CancelledError as error:
+                raise ConnectionError(
+                    f"the cluster dropped the sweep near trial {start:,}, as it does when its "
+                    "scheduler is lost; run the sweep again, which resumes from any checkpoint"
+                ) from error
             except pickle.PicklingError as error:
                 raise ValueError(
                     "the model cannot be pickled for the workers; open its files and locks inside "

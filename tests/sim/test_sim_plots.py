@@ -96,7 +96,7 @@ def test_figures_leave_matplotlib_as_it_was(paper):
     left, right = figures.paper_figure(5, paper).axes
     assert mpl.rcParams == before
     marks = [line.get_xdata()[0] for line in left.lines[2:]]
-    assert marks == pytest.approx([0.566, 0.552], abs=0.001)
+    assert marks == pytest.approx([0.552, 0.566], abs=0.001)
     assert len(right.get_legend().get_texts()) == 5
     check = (
         "import matplotlib as m; before = m.rcParams.copy()\n"

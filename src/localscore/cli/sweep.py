@@ -100,6 +100,8 @@ def _print(result: "SweepResult", as_json: bool) -> None:
         return
     typer.echo("\n".join(result.heading()))
     table = result.overview()
-    _output.print_table(table.head(_SHOWN_ROWS))
+    shown = table.head(_SHOWN_ROWS)
+    figures = shown.loc[:, "baseline %":]
+    _output.print_table(dict(shown) | dict(figures.map("{:.2f}".format, na_action="ignore")))
     if len(table) > _SHOWN_ROWS:
         typer.echo(f"{len(table) - _SHOWN_ROWS:,} more rows; --csv or --json gives them all.")

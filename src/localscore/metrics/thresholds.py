@@ -54,6 +54,11 @@ def allowed_false_accepts(rate: float, negatives: int) -> int:
     return allowed
 
 
+def allowances(rates: Floats, negatives: int) -> Ints:
+    """``allowed_false_accepts`` at each of the rates, as a vector."""
+    return np.array([allowed_false_accepts(rate, negatives) for rate in rates.ravel().tolist()])
+
+
 def nth_largest(values: Floats, places: Ints, counts: Ints | None = None) -> Floats:
     """The values at ``places`` (0 is the largest) along the last axis, each ``counts`` times."""
     if counts is not None:
@@ -112,20 +117,26 @@ def measure_at(
     counts: Ints | None = None,
 ) -> OperatingPoint:
     """Count the scores strictly above ``cuts`` (..., rates). One rate alone drops the last axis."""
-    hits = _count_above(positives, cuts)
-    false_accepts = _count_above(negatives, cuts, counts)
+    hits, false_accepts = _count_above(positives, cuts), _count_above(negatives, cuts, counts)
+    return counted(hits, positives.shape[-1], false_accepts, total, rates, thresholds)
+
+
+def counted(
+    hits: Ints, positives: int, false_accepts: Ints, total: int, rates: Floats, thresholds: Floats
+) -> OperatingPoint:
+    """The point with these (..., rates) counts. One rate alone drops the last axis."""
 
     def shaped(values: Any) -> Any:
         values = values if rates.ndim else values[..., 0]
         return values if values.ndim else values.item()
 
     return OperatingPoint(
-        value=shaped(hits / positives.shape[-1]),
+        value=shaped(hits / positives),
         threshold=shaped(thresholds),
         achieved=shaped(false_accepts / total),
         target=shaped(rates.ravel()),
         hits=shaped(hits),
-        positives=positives.shape[-1],
+        positives=positives,
         false_accepts=shaped(false_accepts),
         negatives=total,
         resolved=shaped(~(rates.ravel() < 1 / total)),
@@ -157,6 +168,6 @@ def operating_point(
     """
     _checks.choice(rule, "rule", RULES)
     total = negatives.shape[-1] if total is None else total
-    allowed = np.array([allowed_false_accepts(rate, total) for rate in rates.ravel().tolist()])
+    allowed = allowances(rates, total)
     thresholds, cuts = _choose(negatives, counts, total, rates.ravel(), allowed, rule)
     return measure_at(positives, negatives, rates, cuts, thresholds, total, counts)

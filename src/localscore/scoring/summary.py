@@ -1,21 +1,23 @@
 """One small summary per probe, from which every method that changes only the top score follows."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from localscore._jit import finite_kernel
 from localscore._machine import require_memory, spans
 from localscore._types import Floats, Ints
 from localscore.metrics._inputs import target_rates
 from localscore.metrics.identification import require_mated, require_non_mated
-from localscore.metrics.thresholds import OperatingPoint, operating_point
+from localscore.metrics.thresholds import OperatingPoint, allowances, counted, operating_point
+from localscore.scoring.reductions import reduce_rows, strict_counts
 from localscore.scoring.selection import leading
 from localscore.scoring.tail import Tail, TailCollector
 
 _BLOCK_VALUES = 1 << 22
+_FEW_NEGATIVES = 1 << 15  # Up to here, one fused kernel beats NumPy's partition.
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Summary:
         require_mated(self.mates)
         mated = np.flatnonzero(self.mates >= 0)
         own = self.mate[mated]
-        scores = boost.take(mated, axis=-1) * (own == self.top[mated])
+        scores: Floats = boost.take(mated, axis=-1) * (own == self.top[mated])
         scores += own if rank is None else np.where(self.rank[mated] <= rank, own, -np.inf)
         return scores
 
@@ -87,6 +89,10 @@ class Summary:
     def fnir(self, boost: Floats, fpir: Any, rank: int = 1, rule: str = "strict") -> OperatingPoint:
         """FNIR at one FPIR, or along a last axis at a list of them."""
         rates = target_rates(fpir, "fpir")
+        rows = (self.mates < 0).nonzero()[0]
+        if rule == "strict" and 0 < len(rows) < min(len(self.mates), _FEW_NEGATIVES):
+            own = np.where(self.rank <= rank, self.mate, -np.inf)
+            return self._strict(boost, own, rows, own[:0], rates, len(rows)).as_misses()
         point = operating_point(self.genuine(boost, rank), self.non_mated(boost), rates, rule)
         return point.as_misses()
 
@@ -99,19 +105,36 @@ class Summary:
             raise ValueError(
                 "there are no impostor scores, so FAR is undefined; enrol two subjects"
             )
-        rows, tail = np.flatnonzero(known.at_top), known.tail
+        rows, tail = known.at_top.nonzero()[0], known.tail
+        ties = tail.counts is not None or known.at_top.max() > 1
+        if rule == "strict" and not ties and len(rows) + len(tail.scores) < _FEW_NEGATIVES:
+            require_mated(self.mates)
+            return self._strict(boost, self.mate, rows, tail.scores, rates, known.count)
         step = max(1, _BLOCK_VALUES // (len(rows) + len(tail.scores)))
         if boost.ndim == 2 and len(boost) > step:
             return _stacked([self.tar(boost[span], far, rule) for span in spans(len(boost), step)])
         negatives = np.empty((*boost.shape[:-1], len(rows) + len(tail.scores)))
         np.add(boost.take(rows, axis=-1), self.top[rows], out=negatives[..., : len(rows)])
         negatives[..., len(rows) :] = tail.scores
-        counts = None
-        if tail.counts is not None or known.at_top.max() > 1:
-            counts = np.concatenate([known.at_top[rows], tail.multiplicities()])
+        counts = np.concatenate([known.at_top[rows], tail.multiplicities()]) if ties else None
         return operating_point(
             self.genuine(boost), negatives, rates, rule, total=known.count, counts=counts
         )
+
+    def _strict(
+        self, boost: Floats, own: Floats, rows: Ints, tail: Floats, rates: Floats, total: int
+    ) -> OperatingPoint:
+        """What ``operating_point`` gives, with no boosted copy of the scores."""
+        boosts = np.ascontiguousarray(boost, np.float64).reshape(-1, len(own))
+        top, allowed = np.ascontiguousarray(self.top), allowances(rates, total)
+        thresholds = np.empty((len(boosts), rates.size))
+        hits, false_accepts = np.empty((2, *thresholds.shape), np.int64)
+        strict_counts(boosts, own, top, rows, tail, allowed, thresholds, hits, false_accepts)
+        shape, mated = (*boost.shape[:-1], rates.size), int(np.count_nonzero(self.mates >= 0))
+        return counted(
+            hits.reshape(shape), mated, false_accepts.reshape(shape), total, rates,
+            thresholds.reshape(shape),
+        )  # fmt: skip
 
 
 def _stacked(points: list[OperatingPoint]) -> OperatingPoint:
@@ -121,36 +144,16 @@ def _stacked(points: list[OperatingPoint]) -> OperatingPoint:
     return OperatingPoint(**values)
 
 
-@finite_kernel
-def _reduce(
-    block: Floats, mates: Ints, pivot: float, mate: Floats, rank: Ints, top: Floats,
-    second: Floats, at_top: Ints,
-) -> tuple[float, float]:  # fmt: skip
-    """Fill the per-probe outputs; return the impostors' sum and sum of squares about ``pivot``."""
-    total, squares = 0.0, 0.0
-    for probe in range(len(block)):
-        line, column = block[probe], mates[probe]
-        own = line[column] if column >= 0 else np.inf
-        best, ahead = -np.inf, 0
-        for subject in range(len(line)):
-            score = line[subject]
-            best = score if score > best else best
-            ahead += score >= own
-            total += score - pivot
-            squares += (score - pivot) * (score - pivot)
-        runner_up, ties = -np.inf, 0
-        for subject in range(len(line)):
-            score = line[subject]
-            ties += score == best
-            other = score if (score < best) & (subject != column) else -np.inf
-            runner_up = other if other > runner_up else runner_up
-        if column >= 0:
-            total -= own - pivot
-            squares -= (own - pivot) * (own - pivot)
-        mate[probe] = own if column >= 0 else -np.inf
-        rank[probe], top[probe], second[probe] = ahead, best, runner_up
-        at_top[probe] = ties - (own == best)
-    return total, squares
+def _widening(rows: int, tail: int, subjects: int) -> list[slice]:
+    """Runs of a block's rows for the collector.
+
+    Where the rows' runners-up are too few to give it a floor, a short first run does, so that it
+    never holds the whole block.
+    """
+    edges = [0, rows if rows >= tail else 4 * tail // subjects + 1]
+    while edges[-1] < rows:
+        edges.append(8 * edges[-1])
+    return [slice(*pair) for pair in itertools.pairwise(edges)]
 
 
 def summarise(
@@ -180,12 +183,13 @@ def summarise(
             subjects, pivot = block.shape[1], float(block[0, 0])
             count = probes * subjects - int(np.count_nonzero(mates >= 0))
             require_memory(48 * far * count, f"a FAR of {far:g} here", "ask for a lower FAR")
-            collector = TailCollector(int(far * count) + 2)
+            collector = TailCollector(depth_of_tail := int(far * count) + 2)
         rows = slice(done, done + len(block))
-        sums = _reduce(
+        sums = reduce_rows(
             block, mates[rows], pivot, mate[rows], rank[rows], top[rows], second[rows], at_top[rows]
         )
-        collector.add(block, mates[rows], top[rows], second[rows])
+        for part in _widening(len(block), depth_of_tail if done == 0 else 0, subjects):
+            collector.add(block[part], mates[rows][part], top[rows][part], second[rows][part])
         if depth:
             leaders[rows], columns[rows] = leading(block, depth)
         done, total, squares = rows.stop, total + sums[0], squares + sums[1]
