@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -184,7 +185,7 @@ def write_evaluation(tables: Tables, path: FilePath, title: str) -> None:
         path,
         title=title,
         verdict="\n".join(tables.verdict()) or "No method was compared with the baseline.",
-        tables=tables.sections(),
+        tables=replace(tables, thresholds=True).sections(),
         figures={_KINDS[kind][1]: figure for kind, figure in evaluation_figures(tables)},
         protocol=tables.protocol() | notes,
     )

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from localscore import _checks, io
 from localscore._files import numpy_errors
+from localscore._machine import require_memory
 from localscore._types import Array, Bools
 from localscore.cli import _inputs
 from localscore.cli._output import note, warnings_as_notes
@@ -186,6 +187,9 @@ def halves(samples: Embeddings, enrolled: Bools) -> tuple[Embeddings, Embeddings
             "every subject has only one sample, so none is left as a probe; check that the labels "
             "name subjects, or give --gallery and --probes"
         )
+    require_memory(
+        2 * samples.embeddings.nbytes, "halving the samples", "give --gallery and --probes as .npy"
+    )
     return samples.take(enrolled), samples.take(~enrolled)
 
 

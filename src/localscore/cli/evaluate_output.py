@@ -1,6 +1,6 @@
 """What ``localscore evaluate`` prints and writes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import typer
@@ -55,8 +55,6 @@ class Outputs:
         if self.report is not None:
             from localscore.figures.evaluation import write_evaluation
 
-            write_evaluation(
-                replace(tables, thresholds=True), self.report, f"LocalScore on {title}"
-            )
+            write_evaluation(tables, self.report, f"LocalScore on {title}")
         for path in filter(None, (self.csv, self.latex, self.plots, self.report)):
             _output.note(f"Wrote {path}")

@@ -76,6 +76,10 @@ def command(
         )
     else:
         _print(lists, result, rank)
+        if len(paths) == 1 and result.cmc is None:
+            typer.echo(
+                "\nNo CMC or FNIR: the file does not compare each probe with each model once."
+            )
 
 
 def _with_failures(point: "OperatingPoint", lists: "ScoreLists") -> float:

@@ -154,7 +154,8 @@ def _read_parquet(path: FilePath) -> Table:
         with Path(path).open("rb") as stream:
             file = parquet.ParquetFile(stream)
             groups = map(file.metadata.row_group, range(file.num_row_groups))
-            size = sum(group.total_byte_size for group in groups)
+            cells = file.metadata.num_rows * file.metadata.num_columns
+            size = max(4 * cells, sum(group.total_byte_size for group in groups))
             require_memory(3 * size, f"reading {path}", "save it as .npy, which is memory-mapped")
             table = file.read()
             table.validate(full=True)

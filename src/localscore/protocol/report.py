@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from localscore import _checks
+from localscore._types import FilePath
 from localscore.protocol import statistics
 from localscore.protocol.bootstrap import Bootstrap
 from localscore.protocol.experiment import Experiment
@@ -13,6 +14,9 @@ from localscore.protocol.outcomes import Curves, Outcome, Setting, Targets
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+
+    from localscore.protocol.tables import Tables
 
 
 class Report:
@@ -112,7 +116,7 @@ class Report:
         return self._frame(statistics.t_test_rows(self.outcomes, self.targets), "t p")
 
     def curves(self, settings: Iterable[Setting] | None = None) -> dict[Setting, Curves]:
-        """Whole curves for some settings, or all. Each takes one more pass over the scores, once."""
+        """Whole curves for some settings, or all. Each takes one more pass over the scores."""
         found = {}
         for setting in self.settings if settings is None else settings:
             outcome = self.outcomes[setting]
@@ -120,3 +124,42 @@ class Report:
                 self._curves[id(outcome)] = outcome.curves(self.targets)
             found[setting] = self._curves[id(outcome)]
         return found
+
+    def tables(self, **options: Any) -> "Tables":
+        """The report laid out for reading. ``options`` are `Tables`'s, such as ``median``."""
+        from localscore.protocol.tables import Tables
+
+        return Tables({"": self}, **options)
+
+    def __repr__(self) -> str:
+        return self.tables(replicates=0).to_text()
+
+    def _repr_html_(self) -> str:
+        return self.tables(replicates=0).to_html()
+
+    def to_text(self, **options: Any) -> str:
+        """The protocol, rates, gains and verdict, as the command prints them. See `tables`."""
+        return self.tables(**options).to_text()
+
+    def to_latex(self, **options: Any) -> str:
+        """The rates and gains as ``booktabs`` tables, shaped like the paper's. See `tables`."""
+        return self.tables(**options).to_latex()
+
+    def plot(self, kind: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw one plot, and return its axes.
+
+        Args:
+            kind: ``open-set`` (the default; ``roc`` with no FPIR), ``gains`` (Fig. 7), ``k``
+                (Fig. 3), ``roc``, ``det``, ``cmc`` or ``scores``.
+            ax: Where to draw. By default, a new figure.
+        """
+        from localscore.figures.evaluation import plot_evaluation
+
+        kind = kind or ("open-set" if self.targets.fpir else "roc")
+        return plot_evaluation(self.tables(), kind, ax=ax)
+
+    def write_page(self, path: FilePath, *, title: str = "LocalScore", **options: Any) -> None:
+        """Write the verdict, tables, plots and protocol as one HTML page. See `tables`."""
+        from localscore.figures.evaluation import write_evaluation
+
+        write_evaluation(self.tables(**options), path, title)

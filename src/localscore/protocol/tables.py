@@ -1,5 +1,6 @@
 """Reports as people read them: the paper's Tabs. 1 to 8, and a verdict in words."""
 
+import html
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -267,6 +268,15 @@ class Tables:
             if lines:
                 blocks.append("\n  ".join([title, *map(display.printable, lines)]))
         return "\n\n".join(blocks)
+
+    def to_html(self) -> str:
+        """The tables and notes as a fragment of HTML, for a notebook."""
+        parts = [
+            f"<p><b>{html.escape(heading)}</b></p>{table.to_html(index=False, border=0)}"
+            for heading, table in self.sections().items()
+        ]
+        parts += [f"<p>{html.escape(line)}</p>" for line in self.notes() + self.verdict()]
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def to_latex(self, title: str = "") -> str:
         """A ``table`` for each section. They need ``\\usepackage{booktabs}``."""
