@@ -1,0 +1,40 @@
+# Each target sets up .venv first. Pass options with ARGS, as in: make figures ARGS="--trials 100"
+PYTHON ?= python3
+BIN := .venv/bin
+# A strict editable install links each file, so it is redone when a folder gains or loses one.
+FOLDERS := $(shell find src/localscore sim theory figures -type d ! -name __pycache__)
+INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict -e
+
+.PHONY: figures test notebooks lint docs benchmarks extras
+
+figures: .venv/.test
+	$(BIN)/localscore figures --out out $(ARGS)
+
+test: .venv/.test
+	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --quiet --doctest-modules --pyargs localscore.scoring
+
+notebooks: .venv/.notebooks
+	$(BIN)/jupyter lab notebooks $(ARGS)
+
+lint: extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p localscore
+	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict
+
+benchmarks: .venv/.bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+extras: .venv/.dev,dask,notebooks,onnx,torch
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("localscore needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.%: pyproject.toml $(FOLDERS) | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@
