@@ -1,7 +1,8 @@
 """Sweeps against NumPy under joblib, on the same draws and the same cores.
 
-The NumPy version scores and sorts once per draw. It never builds a boosted matrix: like
-localscore, it keeps each probe's top score and the impostors' tail, and takes all k or μ3 at once.
+The NumPy version scores and sorts once per draw, whatever the k. It never builds a boosted matrix:
+like localscore, it keeps each probe's top score and the impostors' tail, and takes all k or μ3 at
+once.
 Run this file for the races, and for the time and memory of a first ``localscore figures``.
 """
 
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -140,7 +142,7 @@ def numpy_script(trials):
 
 def command_race(trials):
     flags = f"--set classes=200 --set samples=20 --vary k=1:50 --trials {trials} --json".split()
-    script = f"import sys; sys.path.insert(0, {os.path.dirname(__file__)!r}); import bench_sweeps"  # noqa: PTH120
+    script = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import bench_sweeps"
 
     def ours():
         rows = json.loads(python("-m", "localscore", "sweep", *flags))["summary"]

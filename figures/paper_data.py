@@ -7,6 +7,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -32,16 +33,18 @@ class PaperData:
     progress: bool = True
 
     def _sweep(self, model: ScoreMatrices | UnitCircle, grid: dict[str, Any]) -> SweepResult:
-        return sweep(
-            model,
-            grid,
-            fpir=FPIR,
-            far=FAR,
-            trials=self.trials,
-            rng=self.rng,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
-        )
+        # These trials spend most of their time outside the GIL, and a process costs 200 MB.
+        with joblib.parallel_config(prefer="threads"):
+            return sweep(
+                model,
+                grid,
+                fpir=FPIR,
+                far=FAR,
+                trials=self.trials,
+                rng=self.rng,
+                n_jobs=self.n_jobs,
+                progress=self.progress,
+            )
 
     @functools.cached_property
     def matrices(self) -> SweepResult:

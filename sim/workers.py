@@ -104,6 +104,8 @@ class Workers:
 
         This is a hint, which a ``parallel_config`` overrides.
         """
+        if getattr(joblib.parallel.get_active_backend()[0], "uses_threads", False):
+            return "threads"
         Workers._asked += seconds
         brief = seconds < _BLOCK_SECONDS / 2 or Workers._asked < _WORTH_PROCESSES
         return "threads" if self.thread_safe and brief else "processes"
