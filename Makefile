@@ -26,7 +26,9 @@ lint: extras
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
 
+# bob.measure pins an old NumPy that it does not need, so it goes in without its dependencies.
 benchmarks: .venv/.bench
+	$(BIN)/python -m pip install --quiet --no-deps bob.measure
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 extras: .venv/.dev,dask,notebooks,onnx,torch

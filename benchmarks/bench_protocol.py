@@ -1,5 +1,6 @@
 """The 50-split protocol, and metrics from scores and from embeddings."""
 
+import functools
 from collections.abc import Iterator
 
 import bob.measure
@@ -19,10 +20,16 @@ def threshold(negatives, rate):
     return np.partition(negatives, place, axis=None)[place]
 
 
-def numpy_protocol(x, y, probes, truth, splits):
-    """FNIR at 1% and TAR at 0.1% for the baseline and LocalScore: score once, slice per split."""
+def numpy_protocol(x, y, probes, truth, splits, pooled):
+    """FNIR at 1% and TAR at 0.1% for the baseline and LocalScore: score once, slice per split.
+
+    ``pooled`` is a shortcut for k = 1 alone: only each subject's nearest sample is kept.
+    """
     probes, rows = generated.unit(probes), np.arange(len(probes))
     media, subject = probes @ generated.unit(x).T, probes @ generated.centres(x, y).T
+    if pooled:
+        each, y = len(x) // subject.shape[1], np.arange(subject.shape[1])
+        media = functools.reduce(np.maximum, (media[:, place::each] for place in range(each)))
     fnir = []
     for leaving in splits:
         present = np.ones(subject.shape[1], bool)
@@ -42,7 +49,7 @@ def numpy_protocol(x, y, probes, truth, splits):
     return np.column_stack([np.mean(fnir, axis=0), tar]).ravel()
 
 
-def protocol_race(samples, count, dimensions, each):
+def protocol_races(samples, count, dimensions, each):
     x, y, probes, truth = generated.sides(samples, count, dimensions, each=each)
     rng, people = np.random.default_rng(0), np.unique(truth)
     splits = [rng.choice(people, len(people) // 5, replace=False) for _ in range(50)]
@@ -52,11 +59,13 @@ def protocol_race(samples, count, dimensions, each):
         table = ls.evaluate(ls.Gallery(x, y), probes, truth, splits=splits, **options).summary()
         return table.loc[table.metric != "rank", "mean"].to_numpy()
 
-    peer = {"NumPy": lambda: numpy_protocol(x, y, probes, truth, splits)}
-    size = f"{count:,} × {samples:,} × {dimensions}"
-    return race(
-        "50-split protocol", size, ours, peer, lambda a, b: np.allclose(a, b, atol=1e-3), 10
+    size, agree = (
+        f"{count:,} × {samples:,} × {dimensions}",
+        functools.partial(np.allclose, atol=1e-3),
     )
+    for name, pooled, target in (("NumPy", False, 10), ("NumPy for k = 1 only", True, None)):
+        peer = {name: functools.partial(numpy_protocol, x, y, probes, truth, splits, pooled)}
+        yield race("50-split protocol", size, ours, peer, agree, target)
 
 
 def tar_race(impostors, target):
@@ -109,10 +118,10 @@ def open_set_race(samples, count, dimensions):
 
 
 def races(quick: bool) -> Iterator[Race]:
-    yield protocol_race(2500, 2500, 128, 4)
+    yield from protocol_races(2500, 2500, 128, 4)
     yield tar_race(1_000_000, None)
     yield tar_race(15_000_000, 10)
     yield open_set_race(5000, 3000, 128)
     if not quick:
-        yield protocol_race(30_000, 6000, 512, 10)
+        yield from protocol_races(30_000, 6000, 512, 10)
         yield open_set_race(50_000, 5000, 512)

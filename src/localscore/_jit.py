@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_REORDER = {"reassoc", "contract", "nsz"}
 
 
 def _compile(function: _F, **options: Any) -> _F:
@@ -18,14 +19,18 @@ def _compile(function: _F, **options: Any) -> _F:
 
 def kernel(function: _F) -> _F:
     """Compile with strict IEEE arithmetic."""
-    return _compile(function)
+    return _compile(function, fastmath=False)  # Unless stated, a caller's setting is inherited.
+
+
+def inner_kernel(function: _F) -> _F:
+    """Compile a kernel that allocates nothing, without numba's reference counts.
+
+    In a short, often-called kernel, counting references to its arrays costs more than its work.
+    Sums may be reordered, as in ``summing_kernel``.
+    """
+    return _compile(function, _nrt=False, fastmath=_REORDER)
 
 
 def summing_kernel(function: _F) -> _F:
     """Compile with sums free to be reordered, so they vectorise. NaN and infinity still work."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
-
-
-def finite_kernel(function: _F) -> _F:
-    """Compile for input known to hold no NaN, so that maxima vectorise as well as sums."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "nnan"})
+    return _compile(function, fastmath=_REORDER)

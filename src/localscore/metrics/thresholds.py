@@ -81,7 +81,8 @@ def _count_above(values: Floats, cuts: Floats, counts: Ints | None = None) -> In
         if counts is not None:
             found[..., column] = above @ counts
         else:
-            found[..., column] = np.count_nonzero(above, axis=-1 if above.ndim > 1 else None)
+            # Several times quicker than count_nonzero along an axis.
+            found[..., column] = np.bitwise_count(np.packbits(above, axis=-1)).sum(axis=-1)
     return found
 
 

@@ -76,7 +76,8 @@ def _random_leavers(
     if splits and not size:
         raise ValueError(
             f"{non_mated:.1%} of the probes' {len(candidates)} subjects is less than one, so no "
-            "probe would be non-mated; raise non_mated, or give the splits yourself"
+            "probe would be non-mated; raise non_mated (--non-mated), give the splits yourself, or "
+            "skip open-set search with fpir=None (--closed-set)"
         )
     return [rng.choice(candidates, size, replace=False) for _ in range(splits)]
 

@@ -6,7 +6,7 @@ equal samples tie, and a probe scores the same alone, in a batch, and through an
 
 import numpy as np
 
-from localscore._jit import kernel, summing_kernel
+from localscore._jit import inner_kernel, kernel, summing_kernel
 from localscore._types import Array, Floats, Ints
 
 LARGEST_SQUARE = 1e30
@@ -93,7 +93,7 @@ def group_means(
                 out[group, part, channel] = total[part, channel] / mass
 
 
-@summing_kernel
+@inner_kernel
 def _part_total(probes: Floats, probe: int, rows: Floats, row: int, part: int, dot: bool) -> float:
     total = 0.0
     if dot:
@@ -106,7 +106,7 @@ def _part_total(probes: Floats, probe: int, rows: Floats, row: int, part: int, d
     return total
 
 
-@kernel
+@inner_kernel
 def pair_score(
     probes: Floats, probe: int, rows: Floats, scales: Floats, row: int, cosine: bool
 ) -> float:

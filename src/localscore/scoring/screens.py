@@ -12,7 +12,7 @@ from localscore._jit import kernel, summing_kernel
 from localscore._machine import in_threads, require_memory, spans
 from localscore._types import Array, Floats, Ints
 from localscore.scoring.samples import Samples
-from localscore.scoring.selection import TILE, Exact, Rules, rescore
+from localscore.scoring.selection import TILE, Exact, Rules, rescore, scratch
 from localscore.scoring.vnni import PANEL, PROBES, panel_bounds
 
 UNLIMITED = 1 << 62
@@ -75,6 +75,7 @@ def _search_codes(
     own_terms, size, words = probe_terms(own_codes, stats), len(exact.order), codes.shape[1]
     stride = TILE + 16  # Rows a multiple of 4 kB apart would share cache sets.
     bounds = np.empty((min(_INT8_BLOCK, len(own_codes)), stride), np.float32)
+    maxima, picked = scratch(TILE, terms)
     for first_row in range(0, size, TILE):
         width = min(TILE, size - first_row)
         for first in range(0, len(scores), _INT8_BLOCK):
@@ -89,7 +90,7 @@ def _search_codes(
                     )  # fmt: skip
             rescore(
                 bounds, width, first, first_row, probes, stats[1], exact, rules, scores, found,
-                allowance,
+                allowance, maxima, picked,
             )  # fmt: skip
 
 
@@ -173,10 +174,11 @@ class FloatScreen:
         wide, norms = self._centred(probes)
         wide[:, -2], wide[:, -1] = 1.0, norms
         buffer = np.empty(len(probes) * min(len(self._samples), TILE), np.float32)
+        room = scratch(TILE, buffer)
         for first_row, tile in self._kept or self._tiles():
             bounds = buffer[: len(probes) * len(tile)].reshape(-1, len(tile))
             np.matmul(wide, tile.T, out=bounds)
             rescore(
                 bounds, len(tile), 0, first_row, probes, norms, self._exact, rules, scores, found,
-                allowance,
+                allowance, *room,
             )  # fmt: skip

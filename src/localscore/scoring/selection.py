@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import inner_kernel, kernel
 from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring.arithmetic import pair_score
 
@@ -41,7 +41,7 @@ _NONE = np.empty(0, np.int64)
 NO_RULES = Rules(_NONE, _NONE, np.empty(0, np.bool_), _NONE, _NONE, 0)
 
 
-@kernel
+@inner_kernel
 def _last_of_group(found: Ints, probe: int, groups: Ints, group: int, cap: int) -> int:
     """The slot that a new entry of ``group`` must beat, and replaces."""
     seen = 0
@@ -54,10 +54,10 @@ def _last_of_group(found: Ints, probe: int, groups: Ints, group: int, cap: int) 
     return int(found.shape[1] - 1)
 
 
-@kernel
-def _insert(scores: Floats, found: Ints, probe: int, slot: int, score: float, row: int) -> None:
+@inner_kernel
+def _insert(scores: Floats, found: Ints, probe: int, slot: int, score: float, row: int) -> bool:
     if score < scores[probe, slot] or (score == scores[probe, slot] and row > found[probe, slot]):
-        return
+        return False
     while slot > 0:
         above = scores[probe, slot - 1]
         if above > score or (above == score and found[probe, slot - 1] < row):
@@ -65,9 +65,10 @@ def _insert(scores: Floats, found: Ints, probe: int, slot: int, score: float, ro
         scores[probe, slot], found[probe, slot] = above, found[probe, slot - 1]
         slot -= 1
     scores[probe, slot], found[probe, slot] = score, row
+    return True
 
 
-@kernel
+@inner_kernel
 def _slot(found: Ints, probe: int, row: int, rules: Rules) -> int:
     """The slot that ``row`` must beat, or -1 if the rules keep it out."""
     group = rules.groups[row]
@@ -81,7 +82,7 @@ def _slot(found: Ints, probe: int, row: int, rules: Rules) -> int:
     return int(found.shape[1] - 1)
 
 
-@kernel
+@inner_kernel
 def _bucket_maxima(values: Floats, maxima: Floats) -> None:
     """``maxima[b]`` is the largest of ``values[b::len(maxima)]``."""
     maxima[:] = -np.inf
@@ -91,47 +92,72 @@ def _bucket_maxima(values: Floats, maxima: Floats) -> None:
             maxima[bucket] = chunk[bucket] if chunk[bucket] > maxima[bucket] else maxima[bucket]
 
 
-@kernel
-def _first_cut(maxima: Floats, depth: int) -> float:
-    """A level that at least ``depth`` of the maxima reach, and not many more, by bisection."""
+@inner_kernel
+def _next_level(maxima: Floats, wanted: int, needed: float) -> float:
+    """How far down to look next: to what is ``needed``, once a list is full.
+
+    Until then, to a level that at least ``wanted`` maxima reach and not many more, by bisection.
+    """
+    if needed > -np.inf or wanted >= len(maxima):
+        return needed
     low, high = np.inf, -np.inf
     for value in maxima:
-        low = value if -np.inf < value < low else low
-        high = value if value > high else high
-    if not low < high or depth >= len(maxima):
-        return -np.inf
-    for _ in range(12):
+        low, high = min(low, value if value > -np.inf else np.inf), max(high, value)
+    for _ in range(12 if low < high else 0):
         middle, reached = 0.5 * (low + high), 0
         for bucket in range(len(maxima)):
             reached += maxima[bucket] >= middle
-        if reached < depth:
+        if reached < wanted:
             high = middle
         else:
             low = middle
-            if reached <= depth + depth // 4:
+            if reached <= wanted + wanted // 4:
                 break
     return low
 
 
+@inner_kernel
+def _between(line: Floats, maxima: Floats, low: float, high: float, picked: Ints) -> int:
+    """List the positions whose value is from ``low`` to below ``high``, with few branches.
+
+    ``picked`` has room for every position, and after those for every bucket.
+    """
+    buckets, count = picked[len(line) + 1 :], 0
+    for bucket in range(len(maxima)):
+        buckets[np.uint64(count)] = bucket
+        count += maxima[bucket] >= low
+    found = 0
+    for bucket in buckets[:count]:
+        for position in range(bucket, len(line), len(maxima)):
+            value = line[np.uint64(position)]
+            picked[np.uint64(found)] = position
+            found += (value >= low) & (value < high)
+    return found
+
+
 @kernel
-def _select(block: Floats, rules: Rules, scores: Floats, found: Ints) -> None:
+def scratch(width: int, like: Floats) -> tuple[Floats, Ints]:
+    """Room for the bucket maxima and the candidates of lines up to ``width`` long."""
+    return np.empty(_BUCKETS, like.dtype), np.empty(width + _BUCKETS + 2, np.int64)
+
+
+@inner_kernel
+def _select(
+    block: Floats, rules: Rules, scores: Floats, found: Ints, maxima: Floats, picked: Ints
+) -> None:
     depth, ruled = scores.shape[1], len(rules.groups) > 0
-    maxima = np.empty(min(_BUCKETS, block.shape[1]))
     for probe in range(len(block)):
         line = block[probe]
         _bucket_maxima(line, maxima)
         # The likely winners go first, so that few others pass the list's last score.
-        high, low = np.inf, _first_cut(maxima, depth)
+        high, wanted = np.inf, depth
         while high > scores[probe, depth - 1]:
-            for bucket in range(len(maxima)):
-                if maxima[bucket] < max(low, scores[probe, depth - 1]):
-                    continue
-                for row in range(bucket, len(line), len(maxima)):
-                    if max(low, scores[probe, depth - 1]) <= line[row] < high:
-                        slot = _slot(found, probe, row, rules) if ruled else depth - 1
-                        if slot >= 0:
-                            _insert(scores, found, probe, slot, line[row], row)
-            high, low = low, -np.inf
+            low = _next_level(maxima, wanted, scores[probe, depth - 1])
+            for row in picked[: _between(line, maxima, low, high, picked)]:
+                slot = _slot(found, probe, row, rules) if ruled else depth - 1
+                if slot >= 0:
+                    _insert(scores, found, probe, slot, line[row], row)
+            high, wanted = min(high, low), 3 * wanted
 
 
 def empty_lists(probes: int, depth: int) -> tuple[Floats, Ints]:
@@ -142,7 +168,7 @@ def empty_lists(probes: int, depth: int) -> tuple[Floats, Ints]:
 def leading(block: Floats, depth: int, rules: Rules = NO_RULES) -> tuple[Floats, Ints]:
     """The ``depth`` highest float64 scores of each row, and their columns."""
     scores, found = empty_lists(len(block), depth)
-    _select(block, rules, scores, found)
+    _select(block, rules, scores, found, *scratch(block.shape[1], block))
     return scores, found
 
 
@@ -155,10 +181,11 @@ def _bound_needed(score: float, half_square: float, cosine: bool) -> float:
     return half_square * (1.0 - 1e-12) - half_gap
 
 
-@kernel
+@inner_kernel
 def rescore(
     bounds: Floats, width: int, first_probe: int, first_row: int, probes: Floats, norms: Floats,
     exact: Exact, rules: Rules, scores: Floats, found: Ints, allowance: Ints,
+    maxima: Floats, picked: Ints,
 ) -> None:  # fmt: skip
     """Score exactly each row whose upper bound could enter a list.
 
@@ -169,40 +196,34 @@ def rescore(
     depth, ruled = scores.shape[1], len(rules.groups) > 0
     rows, scales, hashes, order, cosine = exact
     one_group = rules.cap > 0 and rules.groups[first_row] == rules.groups[first_row + width - 1]
-    maxima = np.empty(_BUCKETS, np.float32)
     for probe in range(first_probe, min(first_probe + len(bounds), len(scores))):
         if allowance[probe] < 0:
             continue
-        line, half_square = bounds[probe - first_probe, :width], 0.5 * norms[probe] ** 2
+        line, half_square = bounds[probe - first_probe][:width], 0.5 * norms[probe] ** 2
         _bucket_maxima(line, maxima)
         last = depth - 1
         if one_group:
             last = _last_of_group(found, probe, rules.groups, rules.groups[first_row], rules.cap)
         needed = _bound_needed(scores[probe, last], half_square, cosine)
-        high, low = np.inf, _first_cut(maxima, depth) if needed == -np.inf else -np.inf
-        known_hash, score = np.uint64(0), np.nan
+        high, wanted = np.inf, depth
+        known_hash, score = np.uint64(0), np.nan  # Copies of a row share one exact score.
         while high > needed:
-            level = max(low, needed)
-            for bucket in range(_BUCKETS):
-                if maxima[bucket] < level or allowance[probe] < 0:
+            low = _next_level(maxima, wanted, needed)
+            for column in picked[: _between(line, maxima, low, high, picked)]:
+                row, slot = first_row + column, depth - 1
+                if line[column] < needed or allowance[probe] < 0:
                     continue
-                for column in range(bucket, width, _BUCKETS):
-                    if line[column] < level or line[column] >= high:
+                if ruled:
+                    slot = _slot(found, probe, row, rules)
+                    if slot < 0 or line[column] < _bound_needed(
+                        scores[probe, slot], half_square, cosine
+                    ):
                         continue
-                    row, slot = first_row + column, depth - 1
-                    if ruled:
-                        slot = _slot(found, probe, row, rules)
-                        if slot < 0:
-                            continue
-                        if line[column] < _bound_needed(scores[probe, slot], half_square, cosine):
-                            continue
-                    if np.isnan(score) or hashes[order[row]] != known_hash:
-                        known_hash = hashes[order[row]]
-                        score = pair_score(probes, probe, rows, scales, order[row], cosine)
-                        allowance[probe] -= 1
-                    if score >= scores[probe, slot]:
-                        _insert(scores, found, probe, slot, score, row)
-                        last = slot if one_group else last
-                        needed = _bound_needed(scores[probe, last], half_square, cosine)
-                        level = max(low, needed)
-            high, low = low, -np.inf
+                if np.isnan(score) or hashes[order[row]] != known_hash:
+                    known_hash = hashes[order[row]]
+                    score = pair_score(probes, probe, rows, scales, order[row], cosine)
+                    allowance[probe] -= 1
+                if _insert(scores, found, probe, slot, score, row):
+                    last = slot if one_group else last
+                    needed = _bound_needed(scores[probe, last], half_square, cosine)
+            high, wanted = min(high, low), 3 * wanted
