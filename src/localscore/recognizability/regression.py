@@ -164,7 +164,8 @@ def _rising_curve(inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:
     fit = isotonic_regression(y)
     # Joining the middles of the flat stretches turns a staircase into a slope.
     starts = fit.blocks[:-1]
-    return x, np.interp(x, np.add.reduceat(x, starts) / np.diff(fit.blocks), fit.x[starts])
+    middles = np.add.reduceat(x, starts) / np.diff(fit.blocks)
+    return x, np.asarray(np.interp(x, middles, fit.x[starts]))
 
 
 def _ridge_fits(
