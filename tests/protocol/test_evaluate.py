@@ -189,8 +189,8 @@ def test_the_bootstrap_equals_repeating_subjects():
     assert report.protocol["splits"] == 0
     outcome = report.outcomes[Setting("", "center", "localscore", 1)]
     bootstrap = Bootstrap(Experiment(gallery, probes, truth), 10)
-    identified = bootstrap.identified(outcome.system.whole, outcome.arm, [0.2], 1)[0]
-    verified = bootstrap.verified(outcome.system.whole, outcome.arm, [0.02])[0]
+    identified = bootstrap.identified(outcome.system.whole, [outcome.arm], [0.2], 1)[0, 0]
+    verified = bootstrap.verified(outcome.system.whole, [outcome.arm], [0.02])[0, 0]
     scores, mates = gallery.score(probes), mates_of(y, truth)
     own = mates[:, None] == np.arange(30)
     for replicate, drawn in enumerate(bootstrap._draws.T.astype(int)):
@@ -276,6 +276,9 @@ def test_recognizability_weights_the_gallery_and_pools_probe_templates(data):
     gallery = ls.Gallery(x, y, weights=weighting.gallery_weights(x, y))
     expected = ls.evaluate(gallery, weighting.templates(probes, truth)[0], np.arange(30), **options)
     pd.testing.assert_frame_equal(report.summary(), expected.summary())
+    seen = ls.recognizability.Weighting(ls.recognizability.Head().fit(x, y))
+    with pytest.raises(ValueError, match="head was fitted on these samples"):
+        ls.evaluate(ls.Gallery(x, y), probes, truth, recognizability=seen)
     with pytest.raises(ValueError, match="needs one label"):
         ls.evaluate(ls.Gallery(x, y), probes, truth, probe_templates=truth // 2)
 

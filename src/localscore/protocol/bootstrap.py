@@ -6,11 +6,12 @@ as they are; thresholds are chosen anew. Every method sees the same replicates.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from localscore._jit import kernel
-from localscore._machine import require_memory
+from localscore._machine import in_threads, require_memory
 from localscore._types import Array, Floats, Ints
 from localscore.protocol.experiment import Experiment
 from localscore.protocol.systems import Trial
@@ -18,7 +19,21 @@ from localscore.protocol.systems import Trial
 
 def tail_depth(far: float, pairs: int) -> float:
     """A FAR whose tail reaches past every replicate's threshold for ``far``."""
-    return min(2 * far + 2000 / pairs, 1.2 * far + 1e6 / pairs, 1.0)
+    return min(2 * far + 2000 / pairs, 1.1 * far + 3e5 / pairs, 1.0)
+
+
+class Falling(NamedTuple):
+    """Scores, the order in which they fall, and whose they are."""
+
+    scores: Floats
+    order: Ints
+    pairs: Ints  # probe × columns + column; a score past their end is nobody's, and counts once
+    counts: Ints  # how often each score occurs; empty for once each
+
+    @classmethod
+    def of(cls, scores: Floats, pairs: Ints, counts: Ints | None = None) -> "Falling":
+        order = np.ascontiguousarray(np.argsort(scores)[::-1])
+        return cls(scores, order, pairs, order[:0] if counts is None else counts)
 
 
 @kernel
@@ -33,41 +48,55 @@ def weighted_totals(counts: Ints, draws: Array, power: int, out: Floats) -> None
 
 
 @kernel
+def _spend(
+    negatives: Falling, done: int, level: float, of_probe: Ints, of_column: Ints, draws: Array,
+    room: Floats,
+) -> int:  # fmt: skip
+    """Take the weight of the next negatives down to ``level`` from ``room``. Returns the place."""
+    scores, order, pairs, counts = negatives
+    while done < len(order) and scores[order[done]] >= level:
+        entry, first, second = order[done], len(draws) - 1, len(draws) - 1
+        if entry < len(pairs):
+            first = of_probe[pairs[entry] // len(of_column)]
+            second = of_column[pairs[entry] % len(of_column)]
+        times, left, right = float(counts[entry] if len(counts) else 1), draws[first], draws[second]
+        for replicate in range(len(room)):
+            room[replicate] -= times * np.int32(np.int32(left[replicate]) * right[replicate])
+        done += 1
+    return done
+
+
+@kernel
 def weighted_hits(
-    positives: Floats, owners: Ints, negatives: Floats, pairs: Ints, counts: Ints, draws: Array,
-    allowed: Floats, hits: Floats,
-) -> None:  # fmt: skip
+    positives: Falling, tops: Falling, others: Falling, of_probe: Ints, of_column: Ints,
+    draws: Array, allowed: Floats,
+) -> Ints:  # fmt: skip
     """The weight of positives that no more than ``allowed`` weight of negatives reaches or passes.
 
-    Both lists fall. ``owners`` (m,) and ``pairs`` (n, 2) are rows of ``draws``; ``allowed`` and
-    ``hits`` are (replicates,).
+    The negatives are ``tops`` and ``others``. A positive's pair is just its probe. ``of_probe`` and
+    ``of_column`` give rows of ``draws``. ``allowed`` and the result are (replicates,).
     """
-    room, found = np.floor(allowed * (1 + 1e-12)), np.zeros(len(hits), np.int32)
-    open_now = np.ones(len(hits), np.uint8)
-    done = 0
-    for positive in range(len(positives)):
-        if positives[positive] == -np.inf:
+    room, hits = np.floor(allowed * (1 + 1e-12)), np.zeros(len(allowed), np.int32)
+    passing, places = np.ones(len(allowed), np.uint8), (0, 0)
+    for entry in positives.order:
+        level = positives.scores[entry]
+        if level == -np.inf:
             break
-        if done < len(negatives) and negatives[done] >= positives[positive]:
-            while done < len(negatives) and negatives[done] >= positives[positive]:
-                first, second = draws[pairs[done, 0]], draws[pairs[done, 1]]
-                times = np.float64(counts[done])
-                for replicate in range(len(hits)):
-                    room[replicate] -= times * (
-                        np.int32(first[replicate]) * np.int32(second[replicate])
-                    )
-                done += 1
-            still = 0
+        reached = (
+            _spend(tops, places[0], level, of_probe, of_column, draws, room),
+            _spend(others, places[1], level, of_probe, of_column, draws, room),
+        )
+        if reached != places:
+            places, still = reached, 0
             for replicate in range(len(hits)):
-                open_now[replicate] = room[replicate] >= 0
+                passing[replicate] = room[replicate] >= 0
                 still += room[replicate] >= 0
             if not still:
                 break
-        drawn = draws[owners[positive]]
+        drawn = draws[of_probe[positives.pairs[entry]]]
         for replicate in range(len(hits)):
-            found[replicate] += np.int32(drawn[replicate]) * np.int32(open_now[replicate])
-    for replicate in range(len(hits)):
-        hits[replicate] = found[replicate]
+            hits[replicate] += np.int32(drawn[replicate]) * np.int32(passing[replicate])
+    return hits
 
 
 class Bootstrap:
@@ -80,10 +109,9 @@ class Bootstrap:
         # The last row stands for gallery subjects with no probes, which are never resampled.
         self._draws = np.ones((people + 1, replicates + 1), np.uint8)
         for replicate in range(1, replicates + 1):
-            self._draws[:-1, replicate] = np.bincount(
-                rng.integers(people, size=people), minlength=people
-            )
-        self._person, self._fixed = experiment.person, people
+            drawn = rng.integers(people, size=people)
+            self._draws[:-1, replicate] = np.bincount(drawn, minlength=people)
+        self._person, self._nobody = experiment.person, np.array([people])
         self._of_column = np.full(len(comparison.gallery.subjects), people)
         mated = comparison.mates >= 0
         self._of_column[comparison.mates[mated]] = self._person[mated]
@@ -94,28 +122,28 @@ class Bootstrap:
         return out
 
     def _shares(
-        self, positives: Floats, owners: Ints, negatives: Floats, pairs: Ints, counts: Ints,
-        allowed: Floats,
-    ) -> Floats:  # fmt: skip
+        self, positives: Falling, tops: Falling, others: Falling, of_column: Ints, allowed: Floats
+    ) -> Floats:
         """(targets, replicates + 1) the share of positives accepted; NaN where none was drawn."""
-        up, down = np.argsort(-positives), np.argsort(-negatives)
-        ordered = (positives[up], owners[up], negatives[down], pairs[down], counts[down])
-        hits = np.empty(allowed.shape)
-        for limit, out in zip(allowed, hits, strict=True):
-            weighted_hits(*ordered, self._draws, limit, out)
-        total = self._total(owners)
-        return hits / np.where((total > 0) & (allowed > 0), total, np.nan)
+        lists = (positives, tops, others, self._person, of_column, self._draws)
+        hits = np.array([weighted_hits(*lists, limit) for limit in allowed])
+        total = self._total(self._person[positives.pairs])
+        shares: Floats = hits / np.where((total > 0) & (allowed > 0), total, np.nan)
+        return shares
 
-    def identified(self, trial: Trial, arm: int, fpir: list[float], rank: int) -> Floats:
-        """(targets, replicates + 1) 1 − FNIR."""
-        summary, boost = trial.summary, trial.boosts[arm]
-        strangers = self._person[summary.mates < 0]
-        pairs = np.column_stack([strangers, np.full_like(strangers, self._fixed)])
-        return self._shares(
-            summary.genuine(boost, rank), self._person[summary.mates >= 0],
-            summary.non_mated(boost), pairs, np.ones_like(strangers),
-            np.outer(fpir, self._total(strangers)),
-        )  # fmt: skip
+    def identified(self, trial: Trial, arms: list[int], fpir: list[float], rank: int) -> Floats:
+        """(arms, targets, replicates + 1) 1 − FNIR."""
+        summary = trial.summary
+        mated, strangers = np.flatnonzero(summary.mates >= 0), np.flatnonzero(summary.mates < 0)
+        allowed = np.outer(fpir, self._total(self._person[strangers]))
+        nothing = Falling.of(np.empty(0), mated[:0])
+
+        def shares(boost: Floats) -> Floats:
+            positives = Falling.of(summary.genuine(boost, rank), mated)
+            tops = Falling.of(summary.non_mated(boost), strangers)
+            return self._shares(positives, tops, nothing, self._nobody, allowed)
+
+        return np.array([shares(trial.boosts[arm]) for arm in arms])
 
     def over_splits(
         self, trials: Iterable[Trial], arms: list[int], fpir: list[float], rank: int
@@ -123,27 +151,26 @@ class Bootstrap:
         """(arms, targets, replicates + 1) the mean of ``identified`` where it is defined."""
         total, counted = np.zeros((2, len(arms), len(fpir), self._draws.shape[1]))
         for trial in trials:
-            shares = np.array([self.identified(trial, arm, fpir, rank) for arm in arms])
+            shares = self.identified(trial, arms, fpir, rank)
             total += np.nan_to_num(shares)
             counted += ~np.isnan(shares)
-        return total / np.where(counted > 0, counted, np.nan)
+        means: Floats = total / np.where(counted > 0, counted, np.nan)
+        return means
 
-    def verified(self, trial: Trial, arm: int, far: list[float]) -> Floats:
-        """(targets, replicates + 1) TAR on the whole gallery."""
-        summary, boost, known = trial.summary, trial.boosts[arm], trial.summary.impostors
+    def verified(self, trial: Trial, arms: list[int], far: list[float]) -> Floats:
+        """(arms, targets, replicates + 1) TAR on the whole gallery."""
+        summary, known = trial.summary, trial.summary.impostors
         assert known is not None
-        rows, tail = np.flatnonzero(known.at_top), known.tail
-        rivals = summary.columns[
-            rows, (summary.columns[rows, 0] == summary.mates[rows]).astype(int)
-        ]
-        probes, columns = np.divmod(tail.pairs, summary.subjects)
-        pairs = np.full((len(rows) + len(tail.scores), 2), self._fixed, np.int32)
-        named = slice(len(rows) + len(probes))  # Ties at the tail's cut have no pairs.
-        pairs[named, 0] = self._person[np.concatenate([rows, probes])]
-        pairs[named, 1] = self._of_column[np.concatenate([rivals, columns])]
-        owners = self._person[summary.mates >= 0]
-        total = self._total(self._person) * self._total(self._of_column) - self._total(owners, 2)
-        negatives = np.concatenate([(summary.top + boost)[rows], tail.scores])
-        counts = np.concatenate([known.at_top[rows], tail.multiplicities()])
-        allowed = np.outer(far, total)
-        return self._shares(summary.genuine(boost), owners, negatives, pairs, counts, allowed)
+        mated, rows = np.flatnonzero(summary.mates >= 0), np.flatnonzero(known.at_top)
+        first, second = summary.columns[rows, :2].T
+        rivals = rows * summary.subjects + np.where(first == summary.mates[rows], second, first)
+        others = Falling.of(known.tail.scores, known.tail.pairs, known.tail.counts)
+        pairs = self._total(self._person) * self._total(self._of_column)
+        allowed = np.outer(far, pairs - self._total(self._person[mated], 2))
+
+        def shares(boost: Floats) -> Floats:
+            positives = Falling.of(summary.genuine(boost), mated)
+            tops = Falling.of((summary.top + boost)[rows], rivals, known.at_top[rows])
+            return self._shares(positives, tops, others, self._of_column, allowed)
+
+        return np.array(in_threads(shares, [trial.boosts[arm] for arm in arms]))

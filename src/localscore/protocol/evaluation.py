@@ -74,7 +74,7 @@ def evaluate(
         eer: Also measure the equal error rate, which takes a pass for each setting.
         probe_cameras: (probes,) camera ids. A probe ignores its own subject's samples from its own
             camera, and is dropped if that leaves none, or if its label is −1.
-        allow_overlap: Accept probes that are also gallery samples.
+        allow_overlap: Accept probes that are also gallery samples, or a head fitted on those.
         fusion_weights: Each modality's weight in the sum of z-normalised scores; equal by default.
         recognizability: Filters and weights the gallery's samples, and probe templates.
         probe_templates: (probes,) ids. Probes that share one are aggregated into one probe.
@@ -91,7 +91,7 @@ def evaluate(
         _checks.choice(name, "method", METHODS) for name in _checks.several(method, "method")
     ]
     if recognizability is not None:
-        gallery, notes = weighting.weighted_gallery(gallery, recognizability)
+        gallery, notes = weighting.weighted_gallery(gallery, recognizability, allow_overlap)
     if probe_templates is not None:
         probes, probe_labels, probe_cameras, said = weighting.probe_templates_of(
             probes, probe_labels, probe_cameras, probe_templates, recognizability

@@ -80,10 +80,8 @@ def _replicates(
             means = bootstrap.over_splits(group[0].open_set(), arms, targets.fpir, targets.rank)
             found |= {(one, "fnir"): mean for one, mean in zip(group, means, strict=True)}
         if targets.far:
-            found |= {
-                (one, "tar"): bootstrap.verified(system.whole, one.arm, targets.far)
-                for one in group
-            }
+            shares = bootstrap.verified(system.whole, arms, targets.far)
+            found |= {(one, "tar"): share for one, share in zip(group, shares, strict=True)}
     return found
 
 

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from localscore.recognizability import Weighting
 
 
-def weighted_gallery(gallery: Any, weighting: "Weighting") -> tuple[Gallery, list[str]]:
+def weighted_gallery(
+    gallery: Any, weighting: "Weighting", allow_overlap: bool
+) -> tuple[Gallery, list[str]]:
     """A gallery whose centres are weighted and whose samples are filtered, and a note on it."""
     if not isinstance(gallery, Gallery) or gallery.clusters is not None:
         raise ValueError(
@@ -21,6 +23,11 @@ def weighted_gallery(gallery: Any, weighting: "Weighting") -> tuple[Gallery, lis
             "Weighting.gallery_weights to Gallery(weights=, clusters=)"
         )
     arrays = as_arrays(gallery.enrolled)
+    if not allow_overlap and weighting.head.has_seen(arrays["embeddings"]):
+        raise ValueError(
+            "leak: the recognizability head was fitted on these samples, which would flatter it. "
+            "Fit it on other identities, or allow the overlap (allow_overlap=True, --allow-overlap)"
+        )
     built = weighting.build(arrays["embeddings"], arrays["labels"])
     arrays["weights"] = built.weights * gallery.enrolled.masses
     weighted = Gallery(**arrays, similarity=gallery.similarity)  # type: ignore[arg-type]

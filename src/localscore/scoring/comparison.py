@@ -66,9 +66,8 @@ class Comparison:
     def spans(self) -> list[slice]:
         """Blocks of probes whose subject scores are held at once."""
         subjects = len(self.gallery.subjects)
-        most = max(
-            32, min(256, 2 * BLOCK_SCORES // subjects), min(2048, BLOCK_SCORES // 4 // subjects)
-        )
+        # Blocks stay in cache if they can, but need enough probes to keep the product efficient.
+        most = max(min(2048, BLOCK_SCORES // 4 // subjects), min(128, BLOCK_SCORES // subjects), 32)
         return shares(len(self), most, fewest=max(32, _SCORES_OF_A_THREAD // len(self.gallery)))
 
     def blocks(self, pooling: Pooling) -> Iterator[Floats]:

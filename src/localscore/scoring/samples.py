@@ -15,8 +15,8 @@ from localscore.scoring import arithmetic
 SIMILARITIES = ("cosine", "euclidean")
 FEW_DIMENSIONS = 8
 
-_CHUNK_VALUES = 1 << 21
-_CACHED_VALUES = 1 << 24
+_CHUNK_VALUES = 1 << 19
+_CACHED_VALUES = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)

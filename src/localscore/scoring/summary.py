@@ -1,6 +1,5 @@
 """One small summary per probe, from which every method that changes only the top score follows."""
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
@@ -144,18 +143,6 @@ def _stacked(points: list[OperatingPoint]) -> OperatingPoint:
     return OperatingPoint(**values)
 
 
-def _widening(rows: int, tail: int, subjects: int) -> list[slice]:
-    """Runs of a block's rows for the collector.
-
-    Where the rows' runners-up are too few to give it a floor, a short first run does, so that it
-    never holds the whole block.
-    """
-    edges = [0, rows if rows >= tail else 4 * tail // subjects + 1]
-    while edges[-1] < rows:
-        edges.append(8 * edges[-1])
-    return [slice(*pair) for pair in itertools.pairwise(edges)]
-
-
 def summarise(
     scores: Floats | Iterable[Floats],
     nearest: Floats,
@@ -183,13 +170,12 @@ def summarise(
             subjects, pivot = block.shape[1], float(block[0, 0])
             count = probes * subjects - int(np.count_nonzero(mates >= 0))
             require_memory(48 * far * count, f"a FAR of {far:g} here", "ask for a lower FAR")
-            collector = TailCollector(depth_of_tail := int(far * count) + 2)
+            collector = TailCollector(int(far * count) + 2, probes * subjects)
         rows = slice(done, done + len(block))
         sums = reduce_rows(
             block, mates[rows], pivot, mate[rows], rank[rows], top[rows], second[rows], at_top[rows]
         )
-        for part in _widening(len(block), depth_of_tail if done == 0 else 0, subjects):
-            collector.add(block[part], mates[rows][part], top[rows][part], second[rows][part])
+        collector.add(block, mates[rows], top[rows], second[rows])
         if depth:
             leaders[rows], columns[rows] = leading(block, depth)
         done, total, squares = rows.stop, total + sums[0], squares + sums[1]

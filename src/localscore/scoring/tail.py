@@ -7,6 +7,8 @@ import numpy as np
 from localscore._jit import kernel
 from localscore._types import Floats, Ints
 
+_LONGEST_RUN = 1 << 20
+
 
 @dataclass(frozen=True)
 class Tail:
@@ -14,7 +16,8 @@ class Tail:
 
     Attributes:
         scores: (n,) reaching at least one distinct value below the depth asked for, if any is.
-        counts: (n,) how often each occurs, or None for once each. Ties at the cut share an entry.
+        counts: (n,) how often each occurs, or None for once each. Very many ties at the cut share
+            one entry.
         pairs: (m,) probe × subjects + subject for the first m scores, which lie above the cut.
     """
 
@@ -69,21 +72,32 @@ def _collect(
 
 
 class TailCollector:
-    """Keeps the ``depth`` largest scores, in memory that ties cannot inflate."""
+    """Keeps the ``depth`` largest of ``pairs`` scores, in memory that ties cannot inflate."""
 
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, pairs: int) -> None:
         self._depth = depth
         self._scores: list[Floats] = [np.empty(0)]
-        self._pairs: list[Ints] = [np.empty(0, np.int64)]
+        self._pairs: list[Ints] = [np.empty(0, np.int32 if pairs < 2**31 else np.int64)]
         self._floor, self._ties, self._below = -np.inf, 0, -np.inf
         self._seen = 0
 
     def add(self, block: Floats, mates: Ints, top: Floats, second: Floats) -> None:
         """Take the next probes' scores. ``second`` is each one's best impostor below its top."""
         if len(second) >= self._depth:
-            self._raise_floor(self._cut(second))
+            self._raise_floor(self._cut(second.copy()))
+            self._take(block, mates, top, second)
+            return
+        # A short first run sets a floor, so that no run adds much more than the tail's own size.
+        done = 0
+        while done < len(block):
+            size = min(max(4 * self._depth, 7 * self._seen), _LONGEST_RUN)
+            run = slice(done, done + size // block.shape[1] + 1)
+            self._take(block[run], mates[run], top[run], second[run])
+            done = run.stop
+
+    def _take(self, block: Floats, mates: Ints, top: Floats, second: Floats) -> None:
         room = _count_above(block, second, self._floor)
-        scores, pairs = np.empty(room), np.empty(room, np.int64)
+        scores, pairs = np.empty(room), np.empty(room, self._pairs[0].dtype)
         found, ties, below = _collect(block, mates, top, second, self._floor, scores, pairs)
         pairs[:found] += self._seen
         self._scores.append(scores[:found])
@@ -91,11 +105,13 @@ class TailCollector:
         self._ties += ties
         self._below = max(self._below, below)
         self._seen += block.size
-        if sum(map(len, self._scores)) > 1.5 * self._depth:
+        if sum(map(len, self._scores)) > 1.3 * self._depth:
             self._raise_floor(self._cut(np.concatenate(self._scores)))
 
     def _cut(self, scores: Floats) -> float:
-        return float(np.partition(scores, -self._depth)[-self._depth])
+        """The score at the tail's depth. It reorders ``scores``."""
+        scores.partition(-self._depth)
+        return float(scores[-self._depth])
 
     def _raise_floor(self, floor: float) -> None:
         if floor <= self._floor:
@@ -114,9 +130,10 @@ class TailCollector:
 
     def tail(self) -> Tail:
         """What has been gathered."""
-        last = [self._floor] * (self._ties > 0) + [self._below] * (self._below > -np.inf)
+        copies = self._ties if self._ties <= self._depth else 1
+        last = [self._floor] * copies + [self._below] * (self._below > -np.inf)
         scores, pairs = np.concatenate([*self._scores, last]), np.concatenate(self._pairs)
-        if self._ties <= 1:
+        if copies == self._ties:
             return Tail(scores, None, pairs)
         counts = np.ones(len(scores), np.int64)
         counts[len(pairs)] = self._ties
