@@ -19,7 +19,7 @@ from localscore._types import FilePath, Floats
 from localscore.sim.catalogue import restore
 from localscore.sim.datasets import Model
 from localscore.sim.parameters import describe
-from localscore.sim.settings import QUANTITIES, Settings
+from localscore.sim.settings import QUANTITIES, Settings, stored_settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -172,15 +172,13 @@ class SweepResult:
     def load(cls, path: FilePath) -> "SweepResult":
         """Read a saved result or a checkpoint. Nothing is unpickled or imported."""
         with open_archive(path, _KIND, _VERSION) as (header, arrays):
-            settings, values = Settings(**header["settings"]), arrays["values"]
-            if not isinstance(settings.grid, dict) or not isinstance(settings.model["name"], str):
-                raise TypeError("settings")
+            settings, values = stored_settings(header["settings"]), arrays["values"]
             if values.shape != (header["trials"], *settings.trial_shape) or values.size == 0:
                 raise TypeError("values")
             return cls(
                 settings,
                 _checks.floats(values, f"{path}"),
-                list(header["notes"]),
+                [str(note) for note in header["notes"]],
                 dict(header["versions"]),
                 restore(settings.model),
             )

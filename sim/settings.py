@@ -93,13 +93,31 @@ def checked_settings(
     return Settings(
         model=describe(model),
         grid=_checked_grid({} if grid is None else grid, model),
-        fpir=[_checks.rate(rate, "fpir") for rate in _checks.several(fpir, "fpir")],
-        far=[_checks.rate(rate, "far") for rate in _checks.several(far, "far")],
+        fpir=_rates(fpir, "fpir"),
+        far=_rates(far, "far"),
         k=_checks.count(k, "k"),
         pooling=pooling,
         rank=_checks.count(rank, "rank"),
         entropy=_entropy(rng),
     )
+
+
+def stored_settings(fields: Mapping[str, Any]) -> Settings:
+    """The settings in a file's header, under the checks that they passed when first given."""
+    model, grid = fields["model"], dict(fields["grid"])
+    return Settings(
+        model={"name": str(model["name"]), "parameters": dict(model["parameters"])},
+        grid={name: [_plain(value, name) for value in values] for name, values in grid.items()},
+        fpir=_rates(fields["fpir"], "fpir"),
+        far=_rates(fields["far"], "far"),
+        pooling=str(fields["pooling"]),
+        entropy=_checks.count(fields["entropy"], "the seed", 0),
+        **{name: _checks.count(fields[name], name) for name in ("k", "rank")},
+    )
+
+
+def _rates(values: Any, name: str) -> list[float]:
+    return _checks.several([_checks.rate(value, name) for value in _sized(values)], name)
 
 
 def _entropy(rng: Any) -> int:

@@ -169,6 +169,14 @@ def test_another_file_is_never_overwritten(path):
     assert path.read_text() == "notes"
 
 
+@pytest.mark.parametrize("damage", [{"rank": "a"}, {"fpir": [None]}, {"grid": {"k": [1]}}])
+def test_a_file_with_a_damaged_header_is_refused(path, damage):
+    result = sweep(SMALL, GRID, trials=2)
+    dataclasses.replace(result, settings=dataclasses.replace(result.settings, **damage)).save(path)
+    with pytest.raises(ValueError, match=r"must be|damaged"):
+        sim.SweepResult.load(path)
+
+
 def test_a_version_1_file_opens_whole():
     result = sim.SweepResult.load(Path(__file__).parents[1] / "stored" / "sweep-v1.npz")
     assert result.model == SMALL

@@ -197,6 +197,7 @@ def test_constant_scores_leave_only_the_theorem_undefined():
         (SMALL, {"trials": 10**13}, "fewer trials"),
         (SMALL, {"trials": 0}, "trials must be"),
         (SMALL, {"fpir": 1}, "fpir must lie"),
+        (SMALL, {"far": [[0.1]]}, "far must be"),
         (SMALL, {"far": np.nan}, "far must be"),
         (SMALL, {"width": 0}, "width must lie"),
         (SMALL, {"n_jobs": 0}, "n_jobs must"),
