@@ -149,3 +149,14 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         ls.Gallery(np.eye(3), [0, 1, 2]).save(path)
     assert len(ls.Gallery.load(path)) == 2
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_very_large_array_is_shared_and_watched(monkeypatch):
+    monkeypatch.setattr(ls.scoring.samples, "LARGEST_COPY", 1000)
+    x, y, probes, _ = naive.clouds(3)
+    gallery = ls.Gallery(x, y)
+    assert np.shares_memory(gallery.enrolled.samples.rows, x)
+    gallery.search(probes)
+    x *= 2
+    with pytest.raises(ValueError, match="changed since it was built"):
+        gallery.search(probes)

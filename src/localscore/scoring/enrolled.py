@@ -155,6 +155,7 @@ class EnrolledEmbeddings(Enrolled):
     templates: Samples | None = None
 
     def accept(self, probes: Any) -> Samples:
+        self.samples.require_unchanged()
         return self.samples.matching(probes, "probes")
 
     def scorer(self, samples: slice) -> Callable[[Samples], Floats]:

@@ -107,6 +107,7 @@ def enrol_columns(labels: Any, cameras: Any, distance: bool) -> tuple[EnrolledSc
 def as_arrays(gallery: EnrolledEmbeddings) -> dict[str, Array]:
     """The arrays from which ``enrol_embeddings`` builds this gallery again."""
     samples = gallery.samples
+    samples.require_unchanged()
     require_memory(samples.rows[0].nbytes * len(samples), "a copy of the gallery", "cluster it")
     arrays = {"embeddings": samples.values(), "labels": gallery.subjects[gallery.owner]}
     if gallery.camera_names is not None:

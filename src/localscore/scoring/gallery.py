@@ -188,7 +188,8 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
 
     Args:
         embeddings: (n, dimensions), or (n, channels, parts), whose cosine or distance is averaged
-            over parts. An array, DataFrame or CPU tensor. It is copied unless memory-mapped.
+            over parts. An array, DataFrame or CPU tensor. One that is memory-mapped or over
+            256 MB is not copied, and must not be changed afterwards.
         labels: (n,) integers or text.
         similarity: ``cosine``, or ``euclidean``, which is 1/(1+d).
         clusters: Replace each subject's samples by at most this many k-means centroids

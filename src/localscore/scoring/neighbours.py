@@ -129,7 +129,7 @@ class Index:
             return scores, found
         # Probes for which int8 rules out too little move on to the finer screen.
         left = self._fill(
-            screen, probes, skip, scores, found, 32 * depth + 256 + len(samples) // 32
+            screen, probes, skip, scores, found, 32 * depth + 256 + len(samples) // 16
         )
         if (hard := np.flatnonzero(left < 0)).size:
             again = empty_lists(len(hard), depth)

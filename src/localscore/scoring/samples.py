@@ -14,6 +14,7 @@ from localscore.scoring import arithmetic
 
 SIMILARITIES = ("cosine", "euclidean")
 FEW_DIMENSIONS = 8
+LARGEST_COPY = 256_000_000
 
 _CHUNK_VALUES = 1 << 19
 _CACHED_VALUES = 1 << 23
@@ -48,13 +49,14 @@ class Samples:
     ) -> Self:
         """Check embeddings of shape (n, dimensions) or (n, channels, parts).
 
-        With ``copy``, later changes to ``values`` have no effect. A memory map is never copied.
+        ``copy`` shields them from later changes, unless they are memory-mapped or very large.
         """
         cosine = _checks.choice(similarity, "similarity", SIMILARITIES) == "cosine"
         given = _checks.embedding_array(values, name)
         rows = given[:, None, :] if given.ndim == 2 else given.transpose(0, 2, 1)
         shared = not given.flags.owndata or getattr(values, "dtype", None) == given.dtype
-        if not rows.flags.c_contiguous or (copy and shared and not _is_mapped(given)):
+        wanted = copy and shared and rows.nbytes <= LARGEST_COPY and not _is_mapped(given)
+        if wanted or not rows.flags.c_contiguous:
             require_memory(rows.nbytes, f"a copy of {name}", "memory-map a float32 .npy file")
             rows = rows.copy()
         samples, squares, sound = cls._inspected(rows, cosine)
@@ -91,6 +93,16 @@ class Samples:
                 f"{self.shape}; both must come from the same encoder"
             )
         return self.of(given, self.similarity, name, copy=copy)
+
+    def require_unchanged(self) -> None:
+        """Spot-check rows that were too large to copy, which their owner might have changed."""
+        if self.rows.nbytes > LARGEST_COPY:
+            some = slice(None, None, len(self.rows) // 16 + 1)
+            if (self.like(self.rows[some]).hashes != self.hashes[some]).any():
+                raise ValueError(
+                    "the gallery's embeddings have changed since it was built. An array of over "
+                    "256 MB is shared, not copied: build the gallery again, or give it a copy"
+                )
 
     def __len__(self) -> int:
         return len(self.order)
