@@ -1,6 +1,7 @@
 from .claims import paper_claims as paper_claims
 from .dataset import plot_embeddings as plot_embeddings
 from .dataset import plot_scores as plot_scores
+from .evaluation import plot_evaluation as plot_evaluation
 from .page import write_page as write_page
 from .paper import paper_figure as paper_figure
 from .paper import write_figures as write_figures
@@ -18,4 +19,3 @@ from .style import save as save
 from .style import theme as theme
 from .sweeps import plot_sweep as plot_sweep
 from .sweeps import sweep_figure as sweep_figure
-from .evaluation import plot_evaluation as plot_evaluation

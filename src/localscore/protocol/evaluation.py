@@ -112,7 +112,7 @@ def evaluate(
     outcomes = _run(_systems(plan, poolings, weights), plan, targets, ks, progress)
 
     groups = dict.fromkeys((setting.modality, setting.pooling) for setting in outcomes)
-    settings = [Setting(*group, name, one) for group, name, one in product(groups, methods, ks)]
+    settings = [Setting._make((*group, *arm)) for group in groups for arm in product(methods, ks)]
     galleries = [one for one, _ in by_modality(gallery, probes).values()]
     protocol = _protocol(experiment, galleries, targets, weights, rng)
     protocol["seconds"] = time.perf_counter() - started

@@ -73,7 +73,7 @@ def _replicates(
     by_system: dict[System, list[Outcome]] = {}
     for outcome in dict.fromkeys(outcomes):
         by_system.setdefault(outcome.system, []).append(outcome)
-    found = {}
+    found: dict[tuple[Outcome, str], Floats] = {}
     for system, group in by_system.items():
         arms = [outcome.arm for outcome in group]
         if targets.fpir:
