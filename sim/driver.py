@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from localscore import _checks
@@ -133,14 +134,16 @@ def run(
     settings.require_room(goal.first_stop(1))
     known = [one for one in (earlier, file.resume(settings) if file else None) if one]
     jobs, n_jobs = plan(model, settings), checked_jobs(n_jobs)
-    with tqdm(
+    bar = tqdm(
         total=stop,
         initial=min(max((one.trials for one in known), default=1), goal.trials),
         unit="trial",
         leave=False,
         disable=not progress,
         mininterval=0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10,
-    ) as bar:
+    )
+    # Trials are the unit of parallel work. BLAS's own threads would only fight over the cores.
+    with bar, threadpool_limits(1, user_api="blas"):
         running = _Running(model, settings, jobs, known, n_jobs, file)
         while stop is not None:
             bar.total = stop
