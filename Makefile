@@ -2,7 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
-FOLDERS := $(shell find src/localscore sim theory figures -type d ! -name __pycache__)
+# The "/." tells the folder figures from the target.
+FOLDERS := $(addsuffix /.,$(shell find src/localscore sim theory figures -type d ! -name __pycache__))
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict -e
 
 .PHONY: figures test notebooks lint docs benchmarks extras
