@@ -19,6 +19,7 @@ from localscore._machine import require_memory
 from localscore._types import Array, FilePath
 
 _HEADER = "__header__"
+_CONTENTS = "arrays"  # A zip's directory has no checksum, and damage to it can hide members.
 
 
 def writable_folder(path: FilePath) -> Path:
@@ -130,7 +131,8 @@ def save_archive(
     path: FilePath, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
     """Atomically write an ``.npz`` file of arrays with a versioned JSON header."""
-    members = {_HEADER: np.array(to_json({**stamp(kind, version), **header})), **arrays}
+    text = to_json({**stamp(kind, version), **header, _CONTENTS: list(arrays)})
+    members = {_HEADER: np.array(text), **arrays}
     with atomic(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, values in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -147,6 +149,9 @@ def open_archive(
         header = json.loads(str(arrays.pop(_HEADER, "null")))
     check_stamp(header, kind, version, path)
     try:
+        for name in header.pop(_CONTENTS, ()):
+            if name not in arrays:
+                raise KeyError(name)
         yield header, arrays
     except (KeyError, TypeError, IndexError) as error:
         raise ValueError(f"{path} is a damaged {kind}: missing or wrong field {error}") from error

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import localscore as ls
+from localscore._machine import spans
 from localscore.protocol import Experiment, Setting, enrol_half
 from localscore.protocol.bootstrap import Bootstrap
 
@@ -308,3 +309,36 @@ def test_bad_input_is_named(data, options, message):
     x, y, probes, truth = data
     with pytest.raises(ValueError, match=message):
         ls.evaluate(ls.Gallery(x, y), probes, **{"probe_labels": truth} | options)
+
+
+def test_modalities_may_be_scored_in_blocks_of_different_sizes(data, monkeypatch):
+    x, y, probes, truth = data
+    few = np.unique(y, return_index=True)[1]
+    galleries = {"face": ls.Gallery(x, y), "gait": ls.Gallery(x[few], y[few])}
+
+    def run():
+        both = {"face": probes, "gait": probes}
+        return ls.evaluate(galleries, both, truth, splits=SPLITS, **RATES).summary()["mean"]
+
+    expected = run()
+    monkeypatch.setattr(
+        ls.scoring.Comparison, "spans", lambda one: spans(len(one), len(one.gallery) // 3)
+    )
+    assert_allclose(run(), expected)
+
+
+def test_a_square_matrix_of_small_or_equal_scores_is_no_leak():
+    labels = np.arange(10)
+    for scores in (1e-6 * np.random.default_rng(0).random((10, 10)), np.ones((10, 10))):
+        assert ls.evaluate(ls.ScoreGallery(labels), scores, labels).protocol["probes"] == 10
+
+
+def test_the_camera_rule_hides_nothing_of_a_subject_that_has_left():
+    rng = np.random.default_rng(0)
+    labels = np.r_[np.zeros(40, int), 1, 1, 2, 2]
+    gallery = ls.Gallery(rng.normal(size=(44, 4)), labels, cameras=np.arange(44) % 2)
+    inputs = (gallery, rng.normal(size=(3, 4)), [0, 1, 2])
+    options = {"splits": [[0]], "probe_cameras": [0, 0, 0]}
+    assert ls.evaluate(*inputs, k=3, **options).protocol["splits"] == 1
+    with pytest.raises(ValueError, match="leaves only 3 samples"):
+        ls.evaluate(*inputs, k=4, **options)

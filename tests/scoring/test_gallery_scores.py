@@ -211,3 +211,22 @@ def test_a_matrix_past_memory_is_refused_with_the_alternative():
     points = np.random.default_rng(0).normal(size=(400_000, 2))
     with pytest.raises(ValueError, match=r"1,280\.0 GB.*use search"):
         ls.Gallery(points, np.arange(len(points))).score(points)
+
+
+def test_a_centre_is_right_when_the_hidden_camera_holds_nearly_all_the_weight():
+    x = np.random.default_rng(0).normal(size=(6, 8))
+    labels, cameras = np.repeat([0, 1], 3), np.tile([0, 1, 2], 2)
+    weights = np.array([1e-30, 1, 3e-30, 2e-15, 1e-15, 1])
+    gallery = ls.Gallery(x, labels, similarity="euclidean", cameras=cameras, weights=weights)
+    got = gallery.score(x, method="baseline", probe_labels=labels, probe_cameras=cameras)
+    for probe, label in enumerate(labels):
+        rest = (labels == label) & (cameras != cameras[probe])
+        centre = np.average(x[rest], axis=0, weights=weights[rest])
+        assert got[probe, label] == pytest.approx(1 / (1 + np.linalg.norm(x[probe] - centre)))
+
+
+def test_magnitudes_that_would_spoil_a_score_are_refused():
+    with pytest.raises(ValueError, match="norm under 1e-150"):
+        ls.Gallery([[3e-162, 1e-162]], [0])
+    with pytest.raises(ValueError, match="weights cannot exceed"):
+        ls.Gallery(np.eye(2), [0, 0], weights=[1e308, 1e308])

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import naive_scoring as naive
@@ -160,3 +161,52 @@ def test_a_very_large_array_is_shared_and_watched(monkeypatch):
     x *= 2
     with pytest.raises(ValueError, match="changed since it was built"):
         gallery.search(probes)
+
+
+def test_threads_that_add_at_once_lose_nothing():
+    rows = np.random.default_rng(0).normal(size=(5000, 16))
+    gallery = ls.Gallery(rows, np.arange(5000))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda row: gallery.add(rows[row], 5000 + row), range(24)))
+    assert_array_equal(gallery.subjects, np.arange(5024))
+
+
+def test_a_centroid_of_opposite_samples_can_be_saved_and_added_to(tmp_path):
+    gallery = ls.Gallery([[1, 0], [-1, 0], [0, 1]], [0, 0, 1], clusters=1)
+    gallery.add([1, 0], 2)
+    gallery.save(tmp_path / "gallery.npz")
+    assert ls.Gallery.load(tmp_path / "gallery.npz").score([0, 3]).tolist() == [[0, 2, 0]]
+
+
+FIT = {"pooling": "center", "k": 1, "knn_share": 0, "cohort_share": 0, "offset": 0, "fallback": ""}
+
+
+@pytest.mark.parametrize(
+    ("fields", "members"),
+    [
+        ({"fits": ["center"]}, {}),
+        ({"fits": [FIT | {"cohort": 4}]}, {}),
+        ({"fits": [FIT | {"cohort": 3, "offset": None}]}, {}),
+        ({"clusters": "three"}, {}),
+        ({"clusters": None}, {}),
+        ({"junk": None}, {}),
+        ({}, {"source_hashes": np.zeros(64)}),
+        ({}, {"source_labels": np.full(64, "nobody")}),
+        ({}, {"labels": np.array(["0"])}),
+    ],
+)
+def test_a_wrong_field_is_refused_on_loading(tmp_path, fields, members):
+    with _files.open_archive(STORED / "gallery-v1.npz", "gallery", 1) as (header, arrays):
+        _files.save_archive(tmp_path / "bad.npz", "gallery", 1, header | fields, arrays | members)
+    with pytest.raises(ValueError, match=r"bad\.npz is a damaged gallery"):
+        ls.Gallery.load(tmp_path / "bad.npz")
+
+
+def test_damage_that_hides_an_optional_array_is_noticed(tmp_path):
+    path = tmp_path / "gallery.npz"
+    ls.Gallery(np.eye(2), [0, 0], weights=[1, 9]).save(path)
+    data = bytearray(path.read_bytes())
+    data[data.rindex(b"labels.npy") - 13] = 1  # Its comment now swallows the next directory entry.
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match=r"damaged.*weights"):
+        ls.Gallery.load(path)

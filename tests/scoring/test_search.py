@@ -155,3 +155,18 @@ def test_it_works_where_no_cache_folder_is_writable(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert run.stdout == "[[2.0, 0.0]]\n", run.stderr
+
+
+@pytest.mark.parametrize("cap", [0, 2])
+def test_deep_lists_come_from_a_sort_with_the_same_rules(cap):
+    rng = np.random.default_rng(0)
+    block = rng.integers(50, size=(3, 400)).astype(float)
+    block[:, ::9], block[:, 1::31] = np.nan, -np.inf
+    groups, cameras = np.arange(400) // 4, rng.integers(2, size=400)
+    skip = Skip(np.array([3, -1, 99]), np.array([0, 0, 1]), np.arange(100) % 10 > 0, cap)
+    hidden = (groups == skip.groups[:, None]) & (cameras == skip.cameras[:, None])
+    allowed = (block > -np.inf) & skip.present[groups] & ~hidden
+    assert selection.worth_sorting(330, 400)
+    scores, found = selection.leading(block, 330, skip.rules(groups, cameras))
+    assert_array_equal(found, naive.best_rows(block, 330, allowed, groups, cap))
+    assert_array_equal(scores, np.where(found < 0, -np.inf, np.take_along_axis(block, found, 1)))

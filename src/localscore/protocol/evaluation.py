@@ -135,15 +135,15 @@ def _plan(
     if split_tar and not (targets.far and experiment.splits):
         raise ValueError("split_tar needs splits, and at least one far")
     arms = list(dict.fromkeys(_arm(name, k) for name, k in product(methods, ks)))
-    size = 8 * len(comparison) * (6 * len(arms) + 9 * max(ks))
+    subjects = len(comparison.gallery.subjects)
+    rank = min(targets.rank, subjects)
     require_memory(
-        size, f"{len(arms):,} settings with k up to {max(ks):,}", "ask for fewer or smaller k"
+        8 * len(comparison) * (6 * len(arms) + 9 * max(ks) + 6 * rank),
+        f"measuring {len(arms):,} settings, with k up to {max(ks):,} and rank {rank:,},",
+        "ask for fewer settings, a smaller k or a smaller rank",
     )
-    pairs = len(comparison) * len(comparison.gallery.subjects)
-    far = tail_depth(max(targets.far), pairs) if targets.far else None
-    return Plan(
-        experiment, arms, min(targets.rank, len(comparison.gallery.subjects)), far, split_tar
-    )
+    far = tail_depth(max(targets.far), len(comparison) * subjects) if targets.far else None
+    return Plan(experiment, arms, rank, far, split_tar)
 
 
 def _arm(method: str, k: int) -> Arm:

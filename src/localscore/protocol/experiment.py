@@ -110,9 +110,13 @@ class Experiment:
         for comparison in self.modalities.values():
             k = comparison.checked_k(k)
             sizes = np.diff(comparison.gallery.starts)
-            fewest = min((int(sizes[present].sum()) for present in self.splits), default=np.inf)
-            if k > (left := fewest - int(comparison.hidden().max())):
-                raise ValueError(f"k is {k}, but a split leaves only {left:,} samples to search")
+            hidden = np.zeros_like(sizes)  # The most that any of a subject's probes cannot see.
+            np.maximum.at(hidden, comparison.mates, comparison.hidden())
+            for present in self.splits:
+                if k > (left := int(sizes[present].sum() - hidden[present].max())):
+                    raise ValueError(
+                        f"k is {k}, but a split leaves only {left:,} samples to search"
+                    )
         return int(k)
 
     def summaries(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from localscore import _checks
-from localscore._types import Array, Ints
+from localscore._types import Array, Floats, Ints
 from localscore.scoring import Comparison
 from localscore.scoring.enrolled import EnrolledEmbeddings, EnrolledScores
 
@@ -47,11 +47,18 @@ def _among_embeddings(comparison: Comparison, gallery: EnrolledEmbeddings) -> In
     return rows[np.flatnonzero((ends != comparison.cameras[rows]).any(axis=0))]
 
 
+def _is_symmetric(matrix: Floats) -> bool:
+    """Whether a corner mirrors itself, beside how much its scores vary. Equal scores do not."""
+    if not matrix.shape[0] == matrix.shape[1] > 4:
+        return False
+    corner = matrix[:256, :256] / 2  # Halved, so that no difference overflows.
+    return bool(np.abs(corner - corner.T).max() < 2e-4 * np.ptp(corner))
+
+
 def _among_scores(comparison: Comparison, gallery: EnrolledScores) -> Ints:
     """Without embeddings, the signs are an all-against-all matrix, or a distance of 0."""
     matrix, rows = comparison.probes.matrix, comparison.probes.order
-    corner = matrix[:256, :256]
-    if matrix.shape[0] == matrix.shape[1] > 4 and np.allclose(corner, corner.T, atol=1e-4):
+    if _is_symmetric(matrix):
         twins = np.full(gallery.width, -1)
         twins[gallery.columns] = np.arange(len(gallery))
         twins = twins[rows]

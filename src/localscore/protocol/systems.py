@@ -163,6 +163,18 @@ def _scale(comparison: Comparison, pooling: Pooling) -> tuple[float, float]:
     return mean, np.sqrt(np.average(variances + (means - mean) ** 2, weights=sizes)) or 1.0
 
 
+def _in_step(streams: list[Iterator[Floats]]) -> Iterator[list[Floats]]:
+    """The same probes' rows from every stream, though each cuts its blocks to suit its gallery."""
+    held: list[Floats] = [np.empty(0)] * len(streams)
+    while True:
+        pairs = zip(held, streams, strict=True)
+        held = [rest if len(rest) else next(stream, rest) for rest, stream in pairs]
+        if not (rows := min(map(len, held))):
+            return
+        yield [block[:rows] for block in held]
+        held = [block[rows:] for block in held]
+
+
 def fused_systems(
     plan: Plan, poolings: Mapping[str, Pooling], weights: Mapping[str, float]
 ) -> Iterator[System]:
@@ -178,7 +190,7 @@ def fused_systems(
             mean, spread = scales[name, split]
             terms.append((mean, weights[name] / spread))
             streams.append(final_blocks(some, poolings[name], *arm))
-        for blocks in zip(*streams, strict=True):
+        for blocks in _in_step(streams):
             parts = [
                 (block - mean) * share for block, (mean, share) in zip(blocks, terms, strict=True)
             ]

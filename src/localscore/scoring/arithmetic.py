@@ -11,6 +11,8 @@ from localscore._types import Array, Floats, Ints
 
 LARGEST_SQUARE = 1e30
 """The largest squared norm: the screens' float32 must hold a few times this."""
+SMALLEST_SQUARE = 1e-300
+"""The smallest squared norm under cosine: below it, squares lose their digits."""
 
 _GRID = 2.0**34
 _SPLITTER = 2.0**19 + 1
@@ -56,7 +58,7 @@ def inspect_rows(rows: Floats, cosine: bool) -> tuple[Floats, Floats, Array, boo
                 hashed += bits ^ (bits >> np.uint64(31))
             squares[row, part] = total
             scales[row, part] = 1.0 / np.sqrt(total) if cosine and total > 0 else 1.0
-            sound &= total <= LARGEST_SQUARE and (total > 0 or not cosine)
+            sound &= total <= LARGEST_SQUARE and (total >= SMALLEST_SQUARE or not cosine)
         fingerprints[row] = hashed
     return squares, scales, fingerprints, sound
 

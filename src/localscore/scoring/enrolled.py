@@ -221,15 +221,21 @@ class EnrolledEmbeddings(Enrolled):
             mass = np.add.reduceat(weights, edges[:-1])[:, None, None]
             return self.summands[members].mean_rows(edges, weights, np.float64) * mass, mass
 
-        distinct, which = np.unique(subjects, return_inverse=True)
-        whole, whole_mass = sums(*runs(self.starts[distinct], self.starts[distinct + 1]))
         order, starts, stops = self.from_camera(subjects, cameras)
         starts, first, pair = np.unique(starts, return_index=True, return_inverse=True)
+        subjects, cameras = subjects[first], cameras[first]
         members, edges = runs(starts, stops[first])
         part, part_mass = sums(order[members], edges)
-        return self.samples.like(
-            (whole[which] - part[pair]) / (whole_mass[which] - part_mass[pair])
-        )
+        distinct, which = np.unique(subjects, return_inverse=True)
+        whole, whole_mass = sums(*runs(self.starts[distinct], self.starts[distinct + 1]))
+        rest, mass = whole[which] - part, whole_mass[which] - part_mass
+        # Where one camera holds nearly all of a subject's weight, those differences are noise.
+        if (lost := np.flatnonzero(mass < 1e-4 * part_mass)).size:
+            members, edges = runs(self.starts[subjects[lost]], self.starts[subjects[lost] + 1])
+            assert self.cameras is not None
+            others = self.cameras[members] != np.repeat(cameras[lost], np.diff(edges))
+            rest[lost], mass[lost] = sums(members[others], np.r_[0, np.cumsum(others)][edges])
+        return self.samples.like((rest / mass)[pair])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

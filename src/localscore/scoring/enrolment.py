@@ -1,5 +1,6 @@
 """From users' arrays to enrolled samples, and back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from localscore.scoring.enrolled import (
     positions,
 )
 from localscore.scoring.samples import Samples
+
+_HEAVIEST = 1e100
 
 
 def _arranged(
@@ -45,6 +48,8 @@ def _checked_weights(weights: Any, labels: Array) -> Floats:
         raise ValueError(f"weights must have shape {labels.shape}, not {values.shape}")
     if (_checks.finite(values, "weights") < 0).any():
         raise ValueError("weights cannot be negative; give 0 to leave a sample out")
+    if values.max() > _HEAVIEST:
+        raise ValueError(f"weights cannot exceed {_HEAVIEST:g}; only their ratios matter")
     if (emptied := np.setdiff1d(labels, labels[values > 0])).size:
         raise ValueError(f"every weight is 0 for subjects {_checks.listing(emptied)}")
     return values
@@ -68,6 +73,14 @@ def _checked_templates(templates: Any, labels: Any, samples: Samples, subjects: 
     return given[rows[np.argsort(columns[rows])]]
 
 
+def _checked_sources(labels: Any, hashes: Any, subjects: Array) -> Array:
+    owners = positions(subjects, _checks.labels(labels, "source_labels"), "source_labels")
+    hashes = np.asarray(hashes)
+    if (owners < 0).any() or hashes.shape != owners.shape or hashes.dtype.kind != "u":
+        raise ValueError("source_labels must be enrolled, with one of source_hashes for each")
+    return np.column_stack([owners.astype(np.uint64), hashes])
+
+
 def enrol_embeddings(
     samples: Samples,
     labels: Any,
@@ -88,9 +101,8 @@ def enrol_embeddings(
         templates = _checked_templates(templates, template_labels, samples, fields["subjects"])
     weights = None if weights is None else weights[rows]
     sources = None
-    if source_labels is not None:
-        owners = np.searchsorted(fields["subjects"], source_labels)
-        sources = np.column_stack([owners.astype(np.uint64), source_hashes])
+    if source_labels is not None or source_hashes is not None:
+        sources = _checked_sources(source_labels, source_hashes, fields["subjects"])
     enrolled = EnrolledEmbeddings(
         **fields, samples=samples[rows], weights=weights, templates=templates, sources=sources
     )
@@ -125,7 +137,12 @@ def as_arrays(gallery: EnrolledEmbeddings) -> dict[str, Array]:
 def from_arrays(arrays: dict[str, Array], similarity: str) -> EnrolledEmbeddings:
     """The inverse of ``as_arrays``."""
     rest = {name: values for name, values in arrays.items() if name != "embeddings"}
-    samples = Samples.of(arrays["embeddings"], similarity)
+    if similarity == "cosine" and "source_hashes" in arrays:
+        # The centroid of opposite samples is a zero vector, which no sample may be.
+        checked = Samples.of(arrays["embeddings"], "euclidean")
+        samples = replace(checked, cosine=True).like(checked.rows)
+    else:
+        samples = Samples.of(arrays["embeddings"], similarity)
     return enrol_embeddings(samples, **rest)[0]
 
 

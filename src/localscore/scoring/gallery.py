@@ -1,12 +1,13 @@
 """The galleries that users build, score against, change and store."""
 
+import threading
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from localscore import _checks, _files
+from localscore import _checks
 from localscore._machine import require_memory
 from localscore._types import Array, FilePath, Floats
 from localscore.scoring import enrolment
@@ -18,8 +19,9 @@ from localscore.scoring.fitted import Fit, fit_of
 from localscore.scoring.methods import METHODS, checked_k
 from localscore.scoring.pooling import Pooling, checked_pooling
 from localscore.scoring.samples import Samples
+from localscore.scoring.storage import Stored, load_gallery, save_gallery
 
-_VERSION = 1
+_CHANGING = threading.Lock()  # One for all galleries, since one of their own would not pickle.
 _E = TypeVar("_E", bound=Enrolled)
 
 
@@ -253,41 +255,29 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         values = self.enrolled.samples.matching(embeddings, "embeddings").values()
         labels = np.full(len(values), labels) if np.ndim(labels) == 0 else labels
         new = Gallery(values, labels, similarity=self.similarity, clusters=self.clusters, **options)
-        self.enrolled = enrolment.merged(self.enrolled, new.enrolled)
-        self.junk += new.junk
+        with _CHANGING:
+            self.enrolled = enrolment.merged(self.enrolled, new.enrolled)
+            self.junk += new.junk
 
     def remove(self, labels: Any) -> None:
         """Remove one subject or several, with all their samples."""
         labels = _checks.labels([labels] if np.ndim(labels) == 0 else labels)
-        present = np.ones(len(self.subjects), bool)
-        present[_enrolled_columns(self.enrolled, labels)] = False
-        if not present.any():
-            raise ValueError("a gallery cannot be left empty; keep at least one subject")
-        self.enrolled = self.enrolled.only(present)
+        with _CHANGING:
+            present = np.ones(len(self.subjects), bool)
+            present[_enrolled_columns(self.enrolled, labels)] = False
+            if not present.any():
+                raise ValueError("a gallery cannot be left empty; keep at least one subject")
+            self.enrolled = self.enrolled.only(present)
 
     def save(self, path: FilePath) -> None:
         """Write the gallery, with the weights fitted so far, atomically and with no pickle."""
-        gallery = self.enrolled
-        fits = [
-            {"pooling": pooling, "k": k, **asdict(fit)}
-            for (pooling, k), fit in gallery.fits.copy().items()
-            if isinstance(pooling, str)
-        ]
-        header = {"similarity": self.similarity, "clusters": self.clusters, "junk": self.junk}
-        _files.save_archive(
-            path, "gallery", _VERSION, header | {"fits": fits}, enrolment.as_arrays(gallery)
-        )
+        save_gallery(path, Stored(self.enrolled, self.clusters, self.junk))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """Read what ``save`` wrote."""
         gallery = cls.__new__(cls)
-        with _files.open_archive(path, "gallery", _VERSION) as (header, arrays):
-            gallery.clusters, gallery.junk = header["clusters"], header["junk"]
-            gallery.enrolled = enrolment.from_arrays(arrays, header["similarity"])
-            for fit in header["fits"]:
-                key = (fit.pop("pooling"), fit.pop("k"))
-                gallery.enrolled.fits[key] = Fit(**fit)
+        gallery.enrolled, gallery.clusters, gallery.junk = load_gallery(path)
         return gallery
 
 

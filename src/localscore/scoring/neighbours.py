@@ -13,7 +13,7 @@ from localscore.scoring import vnni
 from localscore.scoring.lowdim import LowDimensionalSearch
 from localscore.scoring.samples import FEW_DIMENSIONS, Samples
 from localscore.scoring.screens import UNLIMITED, FloatScreen, Int8Screen
-from localscore.scoring.selection import NO_RULES, Rules, empty_lists, leading
+from localscore.scoring.selection import NO_RULES, Rules, empty_lists, leading, worth_sorting
 
 BLOCK_SCORES = 1 << 22
 """Scores held at once in a pass over a matrix."""
@@ -116,8 +116,9 @@ class Index:
         require_memory(16 * len(probes) * depth, "that many neighbours a probe", "ask for fewer")
         scores, found = empty_lists(len(probes), depth)
         samples = self.samples
+        deep = len(samples) <= 16 * depth or worth_sorting(depth, len(samples))
         # A mean of distances over parts is no dot product, so it has no screen.
-        if len(samples) <= 16 * depth or (samples.parts > 1 and not samples.cosine):
+        if deep or (samples.parts > 1 and not samples.cosine):
             for span in spans(len(probes), max(32, BLOCK_SCORES // len(samples))):
                 block = samples.scores(probes[span])
                 scores[span], found[span] = leading(block, depth, self._rules(skip[span]))

@@ -64,10 +64,10 @@ class Samples:
             _checks.finite(rows, name)
             if (bad := np.flatnonzero((squares > arithmetic.LARGEST_SQUARE).any(axis=1))).size:
                 raise ValueError(f"{name} has norms past 1e15 in rows {_checks.listing(bad)}")
-            bad = np.flatnonzero((squares == 0).any(axis=1))
+            bad = np.flatnonzero((squares < arithmetic.SMALLEST_SQUARE).any(axis=1))
             raise ValueError(
                 f"{name} has zero vectors in rows {_checks.listing(bad)} (from 0), which have no "
-                "cosine; drop them or use the euclidean similarity"
+                "cosine; drop them or use the euclidean similarity. A norm under 1e-150 counts as 0"
             )
         return samples
 

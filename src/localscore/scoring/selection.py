@@ -69,16 +69,21 @@ def _insert(scores: Floats, found: Ints, probe: int, slot: int, score: float, ro
 
 
 @inner_kernel
-def _slot(found: Ints, probe: int, row: int, rules: Rules) -> int:
-    """The slot that ``row`` must beat, or -1 if the rules keep it out."""
+def _skipped(probe: int, row: int, rules: Rules) -> bool:
     group = rules.groups[row]
     if len(rules.present) and not rules.present[group]:
-        return -1
+        return True
     own = len(rules.own_group) > 0 and rules.own_group[probe] == group
-    if own and (len(rules.cameras) == 0 or rules.cameras[row] == rules.own_camera[probe]):
+    return bool(own and (len(rules.cameras) == 0 or rules.cameras[row] == rules.own_camera[probe]))
+
+
+@inner_kernel
+def _slot(found: Ints, probe: int, row: int, rules: Rules) -> int:
+    """The slot that ``row`` must beat, or -1 if the rules keep it out."""
+    if _skipped(probe, row, rules):
         return -1
     if rules.cap:
-        return _last_of_group(found, probe, rules.groups, group, rules.cap)
+        return _last_of_group(found, probe, rules.groups, rules.groups[row], rules.cap)
     return int(found.shape[1] - 1)
 
 
@@ -160,6 +165,30 @@ def _select(
             high, wanted = min(high, low), 3 * wanted
 
 
+@kernel
+def _take_in_order(block: Floats, order: Ints, rules: Rules, scores: Floats, found: Ints) -> None:
+    """Fill the lists from each row's columns, given best first."""
+    taken = np.empty(rules.groups[-1] + 1 if rules.cap else 0, np.int64)
+    for probe in range(len(block)):
+        taken[:], slot = 0, 0
+        for row in order[probe]:
+            if slot == scores.shape[1] or not block[probe, row] > -np.inf:
+                break
+            if len(rules.groups) and _skipped(probe, row, rules):
+                continue
+            if rules.cap:
+                taken[rules.groups[row]] += 1
+                if taken[rules.groups[row]] > rules.cap:
+                    continue
+            scores[probe, slot], found[probe, slot] = block[probe, row], row
+            slot += 1
+
+
+def worth_sorting(depth: int, rows: int) -> bool:
+    """Whether sorting all the rows beats filling a list by insertion, which takes depth² steps."""
+    return min(depth, rows) ** 2 > 256 * rows
+
+
 def empty_lists(probes: int, depth: int) -> tuple[Floats, Ints]:
     """Lists that hold only padding."""
     return np.full((probes, depth), -np.inf), np.full((probes, depth), -1, np.int64)
@@ -168,7 +197,10 @@ def empty_lists(probes: int, depth: int) -> tuple[Floats, Ints]:
 def leading(block: Floats, depth: int, rules: Rules = NO_RULES) -> tuple[Floats, Ints]:
     """The ``depth`` highest float64 scores of each row, and their columns."""
     scores, found = empty_lists(len(block), depth)
-    _select(block, rules, scores, found, *scratch(block.shape[1], block))
+    if worth_sorting(depth, block.shape[1]):
+        _take_in_order(block, np.argsort(-block, kind="stable"), rules, scores, found)
+    else:
+        _select(block, rules, scores, found, *scratch(block.shape[1], block))
     return scores, found
 
 
