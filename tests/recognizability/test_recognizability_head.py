@@ -134,3 +134,25 @@ def test_a_sweep_shows_what_the_head_gains():
 def test_bad_view_models(bad):
     with pytest.raises(ValueError, match=r"poor|views|non_mated|GB"):
         ViewClusters(**bad)
+
+
+def test_the_kernel_fit_keeps_blas_serial_and_ignores_the_thread_count(monkeypatch):
+    from threadpoolctl import threadpool_info
+
+    rng = np.random.default_rng(0)
+    labels = np.arange(10).repeat(6)
+    embeddings = rng.normal(size=(10, 8))[labels] + rng.normal(size=(60, 8))
+    threads, cholesky = set(), np.linalg.cholesky
+
+    def watched(matrix):
+        if not threads:
+            threads.add(min(p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"))
+        return cholesky(matrix)
+
+    monkeypatch.setattr(np.linalg, "cholesky", watched)
+    found = []
+    for count in (3, 1):
+        monkeypatch.setattr("localscore._machine.thread_count", lambda count=count: count)
+        found.append(recog.Head().fit(embeddings, labels).predict(embeddings).ccs)
+    assert threads == {1}
+    np.testing.assert_allclose(*found, atol=1e-9)

@@ -78,7 +78,7 @@ class Head:
         embeddings = _checks.embeddings(embeddings)
         features = self.landmarks if self.kind == "kernel" else embeddings[0].size
         require_memory(
-            8 * (22 * features**2 + 3 * embeddings[: self.max_samples].size),
+            regression.working_bytes(features) + 24 * embeddings[: self.max_samples].size,
             f"a {self.kind} head with {features:,} features",
             "use a kernel head with fewer landmarks, or lower max_samples",
         )

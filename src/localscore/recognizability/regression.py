@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 
-from localscore._machine import spans
+from localscore._machine import in_threads, spans, thread_count
 from localscore._types import Bools, Floats, Ints
 
 _BLOCK = 4096
@@ -79,6 +79,11 @@ class Kernel:
         return [(dimensions,), (anchors, dimensions), (2,), (anchors, 2), (2, 2, knots)]
 
 
+def working_bytes(features: int) -> int:
+    """A bound on a fit's memory beyond its rows."""
+    return 8 * 22 * features**2 * min(thread_count(), len(_GAMMAS))
+
+
 def fit_linear(rows: Floats, targets: Floats, folds: Ints) -> tuple[Linear, Floats]:
     """Ridge regression, with each target's penalty chosen by its squared error out of fold.
 
@@ -125,7 +130,9 @@ def fit_kernel(rows: Floats, targets: Floats, folds: Ints, anchors: Ints) -> tup
         penalties = [strength * penalty for strength in _KERNEL_PENALTIES]
         return _ridge_fits(features, ranks, folds, folds[anchors], penalties)
 
-    weights, held_out = map(np.concatenate, zip(*map(fits, _GAMMAS), strict=True))
+    # BLAS's own threads wait on each other so often in a factorisation that a busy core stalls it.
+    tried = in_threads(fits, _GAMMAS, blas=True)
+    weights, held_out = map(np.concatenate, zip(*tried, strict=True))
     best = ((held_out * ranks).sum(axis=1) / (held_out.std(axis=1) + 1e-12)).argmax(axis=0)
     gammas = np.repeat(_GAMMAS, len(_KERNEL_PENALTIES))[best] / spread
     sums = _picked(held_out, best)
@@ -200,6 +207,7 @@ def _ridge_fits(
 def _solve(gram: Floats, moment: Floats, penalties: Sequence[Floats], used: Bools) -> Floats:
     weights = np.zeros((len(penalties), *moment.shape))
     for place, penalty in enumerate(penalties if used.any() else []):
-        factor = cho_factor((gram + penalty)[used][:, used], overwrite_a=True, check_finite=False)
-        weights[place, used] = cho_solve(factor, moment[used], check_finite=False)
+        # NumPy's factorisation releases the GIL. Its transpose is in the order that SciPy wants.
+        upper = np.linalg.cholesky((gram + penalty)[used][:, used]).T
+        weights[place, used] = cho_solve((upper, False), moment[used], check_finite=False)
     return weights
