@@ -37,7 +37,7 @@ def plot_prediction(prediction: Prediction, *, ax: Axes | None = None) -> Axes:
     unknown = "Assumed correlation of the top and k-NN scores"
     ax.set_xlabel(unknown if prediction.by_correlation else "k")
     ax.set_ylabel("Predicted gain (points)")
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
 
 

@@ -29,6 +29,8 @@ def configure(
     config = _read(path) if path else {}
     config |= {name: value for name, value in options.items() if value is not None}
     parameters = {name: _value(text) for name, text in _assignments(fixed, "--set").items()}
+    if misplaced := sorted(parameters.keys() & OPTIONS):
+        raise ValueError(f"{misplaced[0]} is not a model parameter; give it as --{misplaced[0]}")
     varied = _assignments(swept, "--vary")
     if both := parameters.keys() & varied.keys():
         raise ValueError(f"{_checks.listing(both)} cannot be both set and varied")

@@ -199,8 +199,8 @@ class SweepResult:
             fixed = {"rank": self.settings.rank}
         return [
             f"Sweep of {self._model_text()}",
-            f"{self.trials:,} trials, seed {self.settings.entropy}, {self._listed(fixed)}. "
-            "Gains are in points, with 99% intervals.",
+            f"{self.trials:,} trial{'s' * (self.trials > 1)}, seed {self.settings.entropy}, "
+            f"{self._listed(fixed)}. Gains are in points, with 99% intervals.",
             *self.notes,
         ]
 

@@ -27,4 +27,4 @@ class Gain:
         return "helps" if self.low > 0 else "hurts" if self.high < 0 else "can't tell"
 
     def __str__(self) -> str:
-        return f"{100 * self.value:+.1f} ({100 * self.low:+.1f} to {100 * self.high:+.1f})"
+        return f"{100 * self.value:+z.1f} ({100 * self.low:+.1f} to {100 * self.high:+.1f})"

@@ -5,7 +5,17 @@ import sys
 import typer
 
 from localscore import __version__
-from localscore.cli import embed, evaluate, figures, metrics, predict, recognizability, score, sweep
+from localscore.cli import (
+    _output,
+    embed,
+    evaluate,
+    figures,
+    metrics,
+    predict,
+    recognizability,
+    score,
+    sweep,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -38,7 +48,8 @@ def _root(
 def main() -> None:
     """Run the command line. Bad input exits with 2 and one plain message."""
     try:
-        app(prog_name="localscore")
+        with _output.warnings_as_notes():
+            app(prog_name="localscore")
     except (ValueError, OSError, MemoryError) as error:
         typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
         sys.exit(2)

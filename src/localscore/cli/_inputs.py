@@ -56,6 +56,9 @@ Cameras = Annotated[
         help="Use camera ids where the files have them. The label -1 is then junk.",
     ),
 ]
+AllowOverlap = Annotated[
+    bool, typer.Option("--allow-overlap", help="Accept probes that are gallery samples too.")
+]
 Distance = Annotated[
     bool | None,
     typer.Option(

@@ -1,6 +1,9 @@
 """Printing results, and guarding the files that a command writes."""
 
 import contextlib
+import shutil
+import sys
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,6 +19,18 @@ def print_table(frame: Any) -> None:
     from localscore.io.display import text_table
 
     typer.echo(text_table(frame))
+
+
+def print_text(text: str) -> None:
+    """Print text. In a terminal, long sentences break between words; rows of tables never do."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    for line in text.split("\n"):
+        words = line.lstrip()
+        if len(line) <= width or "  " in words:
+            typer.echo(line)
+        else:
+            indent = " " * (len(line) - len(words) + 2)
+            typer.echo(textwrap.fill(line, width, subsequent_indent=indent, break_on_hyphens=False))
 
 
 def print_json(value: Any) -> None:

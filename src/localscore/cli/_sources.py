@@ -11,16 +11,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from localscore import _checks, io
 from localscore._files import numpy_errors
 from localscore._machine import require_memory
 from localscore._types import Array, Bools
 from localscore.cli import _inputs
-from localscore.cli._output import note, warnings_as_notes
+from localscore.cli._output import note
 from localscore.io import Embeddings, ScoreMatrix
 from localscore.protocol.score_lists import matrix_lead
 from localscore.protocol.splits import enrol_half
 from localscore.scoring import Gallery, ScoreGallery
+from localscore.scoring.samples import Samples
 
 _G = TypeVar("_G", bound=Gallery | ScoreGallery)
 Source = Embeddings | Gallery | ScoreGallery
@@ -55,11 +58,10 @@ class Reader:
         self, path: Path, labels: Path | None = None, part: str | None = None, labelled: bool = True
     ) -> Embeddings:
         """A file of embeddings. Unless ``labelled``, it need have no labels."""
-        with warnings_as_notes():
-            found = io.read_embeddings(
-                path, labels, part=part, columns=self.columns, label_column=self.label_column,
-                require_labels=labelled,
-            )  # fmt: skip
+        found = io.read_embeddings(
+            path, labels, part=part, columns=self.columns, label_column=self.label_column,
+            require_labels=labelled,
+        )  # fmt: skip
         return self.announced(found, path)
 
     def announced(self, found: Embeddings, path: Path) -> Embeddings:
@@ -129,12 +131,19 @@ def enrol(
 
 
 def load(
-    files: Files, reader: Reader, *, seed: int = 0, distance: bool | None = None
+    files: Files,
+    reader: Reader,
+    *,
+    seed: int = 0,
+    distance: bool | None = None,
+    similarity: str | None = None,
+    allow_overlap: bool = False,
 ) -> tuple[Source, Embeddings]:
     """The gallery, or its samples, and the probes. Of a single file, half is enrolled."""
     found = read(files, reader, distance)
     if isinstance(found, Embeddings):
-        return halves(found, enrol_half(found.embeddings, found.labels, rng=seed))
+        enrolled = enrol_half(found.embeddings, found.labels, rng=seed)
+        return halves(found, enrolled, similarity, allow_overlap)
     return found
 
 
@@ -150,18 +159,17 @@ def read(
         gallery_labels=files.gallery_labels, probe_labels=files.probe_labels,
     )  # fmt: skip
     found: Embeddings | ScoreMatrix | tuple[Embeddings | Gallery, Embeddings]
-    with warnings_as_notes():
-        if files.scores is not None:
-            found = io.read_matrix(
-                files.scores, gallery_labels=files.gallery_labels, probe_labels=files.probe_labels
-            )
-        elif files.data is not None:
-            found = _data(files.data, files.labels, reader)
-        elif files.gallery is not None and files.probes is not None:
-            gallery = reader.gallery(files.gallery, files.gallery_labels)
-            found = gallery, reader.samples(files.probes, files.probe_labels, "probes")
-        else:
-            raise ValueError("give DATA, or --gallery and --probes, or --scores")
+    if files.scores is not None:
+        found = io.read_matrix(
+            files.scores, gallery_labels=files.gallery_labels, probe_labels=files.probe_labels
+        )
+    elif files.data is not None:
+        found = _data(files.data, files.labels, reader)
+    elif files.gallery is not None and files.probes is not None:
+        gallery = reader.gallery(files.gallery, files.gallery_labels)
+        found = gallery, reader.samples(files.probes, files.probe_labels, "probes")
+    else:
+        raise ValueError("give DATA, or --gallery and --probes, or --scores")
     if isinstance(found, ScoreMatrix):
         return _from_matrix(found, distance, reader.cameras)
     if distance is not None:
@@ -180,8 +188,10 @@ def _data(
     return reader.announced(found, path) if isinstance(found, Embeddings) else found
 
 
-def halves(samples: Embeddings, enrolled: Bools) -> tuple[Embeddings, Embeddings]:
-    """The samples to enrol, and the rest as probes."""
+def halves(
+    samples: Embeddings, enrolled: Bools, similarity: str | None, allow_overlap: bool
+) -> tuple[Embeddings, Embeddings]:
+    """The samples to enrol, and the rest as probes. Errors name the file's rows, not a half's."""
     if enrolled.all():
         raise ValueError(
             "every subject has only one sample, so none is left as a probe; check that the labels "
@@ -190,7 +200,21 @@ def halves(samples: Embeddings, enrolled: Bools) -> tuple[Embeddings, Embeddings
     require_memory(
         2 * samples.embeddings.nbytes, "halving the samples", "give --gallery and --probes as .npy"
     )
+    checked = Samples.of(samples.embeddings, similarity or "cosine")
+    if not allow_overlap and samples.cameras is None:  # Cameras may exclude a probe's copy.
+        _refuse_copies(checked.fingerprints, samples.labels, enrolled)
     return samples.take(enrolled), samples.take(~enrolled)
+
+
+def _refuse_copies(fingerprints: Array, labels: Array, enrolled: Bools) -> None:
+    """Refuse a sample that one subject has on both sides."""
+    ids = [np.unique(values, return_inverse=True)[1] for values in (fingerprints, labels)]
+    keys = ids[0] * len(labels) + ids[1]
+    if (rows := np.flatnonzero(~enrolled & np.isin(keys, keys[enrolled]))).size:
+        raise ValueError(
+            f"leak: rows {_checks.listing(rows)} (from 0) repeat rows that are enrolled, so they "
+            "would match themselves. Remove the repeats, or pass --allow-overlap"
+        )
 
 
 def _both_or_neither(gallery: Array | None, probes: Array | None) -> None:

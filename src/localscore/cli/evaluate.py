@@ -82,9 +82,7 @@ def command(
         bool, typer.Option("--open-set/--closed-set", help="A closed set has no splits or FNIR.")
     ] = True,
     cameras: _inputs.Cameras = True,
-    allow_overlap: Annotated[
-        bool, typer.Option("--allow-overlap", help="Accept probes that are gallery samples too.")
-    ] = False,
+    allow_overlap: _inputs.AllowOverlap = False,
     seed: _inputs.Seed = 0,
     replicates: Annotated[
         int, typer.Option(min=0, help="The size of the bootstrap. 0 skips gains and verdict.")

@@ -103,7 +103,8 @@ class Request:
         options = options | {"recognizability": self._weighting(), "rng": self.seed}
         splits = None if self._splits_file is None else io.read_splits(self._splits_file)
         templates = None if self.templates is None else self.reader.samples(self.templates)
-        similarities, sides = self._similarities(), self._sides()
+        similarities = self._similarities()
+        sides = self._sides(similarities, options["allow_overlap"])
         probes = next(iter(sides.values()))[1]
         values = {name: side.embeddings for name, (_, side) in sides.items()}
         if self.probe_templates is not None:
@@ -156,7 +157,9 @@ class Request:
         _inputs.needs(False, "your own data, not --demo", **vars(files), distance=self.distance)
         return Embeddings(*demo_embeddings())
 
-    def _sides(self) -> dict[str, tuple[Source, Embeddings]]:
+    def _sides(
+        self, similarities: dict[str, str | None], allow_overlap: bool
+    ) -> dict[str, tuple[Source, Embeddings]]:
         """Each modality's gallery and probes. Single files are all halved by the same rows."""
         found = {name: self._read(files) for name, files in self.files.items()}
         whole = {name: one for name, one in found.items() if isinstance(one, Embeddings)}
@@ -169,7 +172,10 @@ class Request:
                 raise ValueError("give every modality as one file, or every one as two sides")
             first = _same_rows(whole)
             enrolled = enrol_half(first.embeddings, first.labels, rng=self.seed)
-            return {name: _sources.halves(one, enrolled) for name, one in whole.items()}
+            return {
+                name: _sources.halves(one, enrolled, similarities[name], allow_overlap)
+                for name, one in whole.items()
+            }
         sides = {name: one for name, one in found.items() if isinstance(one, tuple)}
         _same_rows({name: probes for name, (_, probes) in sides.items()})
         return sides

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import typer
-
 from localscore import io
 from localscore._files import write_text
 from localscore.cli import _output
@@ -41,7 +39,7 @@ class Outputs:
         if self.as_json:
             _output.print_json({"data": title, "generated": demo, **tables.record()})
         else:
-            typer.echo(f"Data: {printable(title)}\n{tables.to_text()}")
+            _output.print_text(f"Data: {printable(title)}\n{tables.to_text()}")
         if self.csv is not None:
             io.write_table(tables.flat().assign(data=title) if demo else tables.flat(), self.csv)
         if self.latex is not None:

@@ -30,5 +30,5 @@ def command(
     else:
         typer.echo("Fig.  Holds   The paper's claim, and what this run measured")
         for row in record["claims"]:
-            typer.echo("{figure:<6}{holds:<8}{claim}\n{:16}{measured}".format("", **row))
+            _output.print_text("{figure:<6}{holds:<8}{claim}\n{:16}{measured}".format("", **row))
     _output.note(f"Wrote {len(record['files'])} files to {out}")

@@ -53,8 +53,7 @@ def command(
     _output.check_pictures([plot])
     _output.check_outputs([plot], paths)
     fars, fpirs = _inputs.rates(far, "far"), _inputs.rates(fpir, "fpir")
-    with _output.warnings_as_notes():
-        lists = io.read_scores(*paths) if len(paths) == 1 else io.read_score_lists(*paths)
+    lists = io.read_scores(*paths) if len(paths) == 1 else io.read_score_lists(*paths)
     lead = genuine_lead(lists.genuine, lists.impostor)
     distance = _inputs.direction(lead, distance, lists.distance)
     result = measure_lists(
@@ -117,7 +116,8 @@ def _columns(points: "list[OperatingPoint]", value: str, false: str, hits: str) 
             for p in points
         ],
         f"{value} %": [percent(p.value) for p in points],
-        "Threshold": [p.threshold for p in points],
+        # Every digit: a threshold rounded down would accept the impostor who set it.
+        "Threshold": [repr(float(p.threshold)) for p in points],
         f"Achieved {false}": [target(p.achieved) for p in points],
         hits: [f"{p.hits}/{p.positives}" for p in points],
         "False accepts": [f"{p.false_accepts}/{p.negatives}" for p in points],

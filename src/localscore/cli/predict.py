@@ -38,6 +38,7 @@ class _Data:
     pooling: str | None
     splits: int | None
     seed: int
+    allow_overlap: bool
 
     def options(self) -> dict[str, Any]:
         """Those that mean nothing without data, by name."""
@@ -46,7 +47,12 @@ class _Data:
 
     def protocol(self) -> dict[str, Any]:
         """The arguments that ``measure`` and ``evaluate`` share."""
-        return {"pooling": self.pooling, "splits": self.splits, "rng": self.seed}
+        return {
+            "pooling": self.pooling,
+            "splits": self.splits,
+            "rng": self.seed,
+            "allow_overlap": self.allow_overlap,
+        }
 
     def load(self, path: Path | None) -> tuple[tuple[Any, Any, Any], Any]:
         """The gallery, probes and probe labels; and the probes' cameras."""
@@ -54,7 +60,14 @@ class _Data:
 
         reader = _sources.Reader(self.columns, self.label_column, self.cameras)
         files = _sources.Files(path, **self.files)
-        source, probes = _sources.load(files, reader, seed=self.seed, distance=self.distance)
+        source, probes = _sources.load(
+            files,
+            reader,
+            seed=self.seed,
+            distance=self.distance,
+            similarity=self.similarity,
+            allow_overlap=self.allow_overlap,
+        )
         gallery = _sources.enrol(source, self.similarity)
         return (gallery, probes.embeddings, probes.labels), probes.cameras
 
@@ -90,6 +103,7 @@ def command(
     similarity: _inputs.Similarity = None,
     pooling: Annotated[str | None, _option("center, mean, max, min, evm or rerank.")] = None,
     splits: Annotated[int | None, _option("Splits to measure over.  [default: 50]")] = None,
+    allow_overlap: _inputs.AllowOverlap = False,
     seed: _inputs.Seed = 0,
     mu1: Annotated[Number, _option("Mean of the genuine subject scores.")] = None,
     sigma1: Annotated[Number, _option("Their standard deviation.")] = None,
@@ -121,7 +135,18 @@ def command(
         "gallery": gallery, "probes": probes, "scores": scores, "labels": labels,
         "gallery_labels": gallery_labels, "probe_labels": probe_labels,
     }  # fmt: skip
-    data = _Data(files, columns, label_column, cameras, distance, similarity, pooling, splits, seed)
+    data = _Data(
+        files,
+        columns,
+        label_column,
+        cameras,
+        distance,
+        similarity,
+        pooling,
+        splits,
+        seed,
+        allow_overlap,
+    )
     paths, ks = inputs or [], _inputs.counts(k, "k")
     targets = check_targets(_one_rate(fpir, "fpir"), _one_rate(far, "far"), subjects)
     has_file = bool(paths or gallery or scores)
@@ -155,7 +180,7 @@ def command(
     if as_json:
         _output.print_json(prediction.to_dict())
     else:
-        typer.echo(str(prediction))
+        _output.print_text(str(prediction))
 
 
 def _one_rate(text: str, name: str) -> float:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from localscore.cli import recognizability_options as options
-from localscore.cli._inputs import Labels, Seed
+from localscore.cli._inputs import Labels, Seed, rates
 from localscore.cli._output import Json, check_outputs, note, print_json, print_table
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ def evaluate(
         ),
     ] = None,
     fmr: Annotated[
-        list[float] | None,
-        typer.Option(help="False match rate. Repeatable.  [default: 1e-3, 1e-4, 1e-6]"),
+        list[str] | None,
+        typer.Option(metavar="RATES", help="False match rates.  [default: 1e-3,1e-4,1e-6]"),
     ] = None,
     limit: Annotated[float, typer.Option(help="Share rejected up to which areas are taken.")] = 0.2,
     templates: options.TemplateColumn = None,
@@ -63,7 +63,8 @@ def evaluate(
     from localscore.io.ijb import read_pairs
     from localscore.recognizability.evaluation import FMRS, check_targets
 
-    check_targets(fmr or FMRS, limit)
+    fmrs = rates(fmr, "fmr") if fmr else FMRS
+    check_targets(fmrs, limit)
     written = [] if out is None else [out / "quality.csv", out / "templates.csv"]
     sources = [data, labels, head, scores, ijb_meta, ijb_pairs, *map(Path, quality or [])]
     check_outputs([plot, *written], sources)
@@ -99,7 +100,7 @@ def evaluate(
         names,
         predicted,
         quality=others,
-        fmr=fmr or FMRS,
+        fmr=fmrs,
         limit=limit,
         templates=recog.random_templates(names, size=template_size, rng=seed)
         if ids is None

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from localscore.io import Embeddings
     from localscore.scoring import Gallery
 
+_BYTES_PER_RESULT = 500  # As Python values and text.
+
 
 def command(
     gallery: Annotated[Path, typer.Option(help="Embeddings with labels, or a saved gallery.")],
@@ -161,6 +163,14 @@ def _results(
     """One row for each claim, or for each of a probe's best subjects."""
     import numpy as np
 
+    from localscore._machine import require_memory
+
+    if top > len(gallery.subjects):
+        raise ValueError(
+            f"--top is {top:,}, but the gallery has only {len(gallery.subjects):,} subjects"
+        )
+    count = len(probes.embeddings) * top
+    require_memory(count * _BYTES_PER_RESULT, f"listing {count:,} results", "lower --top")
     rows = np.repeat(np.arange(len(probes.embeddings)), top)
     results: dict[str, Array] = {"probe": rows}
     if (paths := probes.extras.get("path", probes.extras.get("paths"))) is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from localscore.cli import _output
+from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
     from localscore.sim import SweepResult
@@ -31,8 +31,8 @@ def command(
     fixed: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Fix a model parameter.")
     ] = None,
-    fpir: Annotated[list[float] | None, Option(help="Target FPIR (0.01). Repeatable.")] = None,
-    far: Annotated[list[float] | None, Option(help="Target FAR (0.001). Repeatable.")] = None,
+    fpir: Annotated[list[str] | None, Option(metavar="RATES", help="Target FPIRs (1%).")] = None,
+    far: Annotated[list[str] | None, Option(metavar="RATES", help="Target FARs (0.1%).")] = None,
     k: Annotated[int | None, Option("--k", "-k", help="The neighbour, unless swept (1).")] = None,
     pooling: Annotated[str | None, Option(help="The pooling, unless swept (center).")] = None,
     rank: Annotated[int | None, Option(help="The rank of FNIR (1).")] = None,
@@ -60,9 +60,12 @@ def command(
     from localscore.sim.catalogue import build
     from localscore.sim.config import configure
 
-    flags = {"model": model, "fpir": fpir, "far": far, "k": k, "pooling": pooling, "rank": rank}
+    flags = {"model": model, "k": k, "pooling": pooling, "rank": rank}
+    rates = {
+        name: _inputs.rates(text, name) for name, text in [("fpir", fpir), ("far", far)] if text
+    }
     effort = {"trials": trials, "width": width, "seed": seed}
-    config = configure(file, flags | effort, fixed or [], vary or [])
+    config = configure(file, flags | rates | effort, fixed or [], vary or [])
     drawn = build(config.pop("model", "circle"), config.pop("parameters"))
     rng = config.pop("seed", None if checkpoint and checkpoint.exists() else 0)
     _output.check_outputs([out, csv, plot, checkpoint], [file])
@@ -71,7 +74,7 @@ def command(
         raise ValueError("--plot draws up to two swept names; use --out, then plot(at=...)")
     cluster = sim.on_cluster(scheduler) if scheduler else contextlib.nullcontext()
     try:
-        with _output.warnings_as_notes(), cluster:
+        with cluster:
             result = sim.sweep(drawn, **config, rng=rng, n_jobs=jobs, checkpoint=checkpoint)
     except KeyboardInterrupt:
         if checkpoint:
@@ -98,7 +101,7 @@ def _print(result: "SweepResult", as_json: bool) -> None:
     if as_json:
         _output.print_json(result.to_dict())
         return
-    typer.echo("\n".join(result.heading()))
+    _output.print_text("\n".join(result.heading()))
     table = result.overview()
     shown = table.head(_SHOWN_ROWS)
     figures = shown.loc[:, "baseline %":]

@@ -108,7 +108,7 @@ def _numbered(table: Table, free: list[str]) -> list[str]:
         if number != expected:
             raise ValueError(
                 f"{table.path}: a numbered column is missing or repeated before {name!r}; if that "
-                f"is intended, {_REMEDY}"
+                f"is intended, {_REMEDY}. For a score matrix, give --scores"
             )
     return [name for _, name in longest]
 
