@@ -17,6 +17,8 @@ _DIFFERENCE = 0.08
 # The Gaussian model's error on real tails: a floor, and a share of the gain. Without the top
 # score's own moments it passes the gain itself, so such a range never gives a bare yes.
 _MISFIT, _RELATIVE_MISFIT, _RELATIVE_MISFIT_KNOWING_TOP = 0.06, 1.25, 0.75
+# Moments of a handful of probes say next to nothing: the floor is at least this many probes' worth.
+_UNSURE_PROBES = 2
 
 
 def _with_top_moments(stats: ScoreStats) -> ScoreStats:
@@ -52,8 +54,8 @@ def _assuming(stats: ScoreStats, rho: float) -> ScoreStats:
     return replace(stats, **{name: np.minimum(guesses[name], 0.99) for name in unknown})
 
 
-def _widened(gain: Gain, relative_misfit: float, others: list[Gain]) -> Gain:
-    misfit = _MISFIT + relative_misfit * abs(gain.value)
+def _widened(gain: Gain, floor: float, relative_misfit: float, others: list[Gain]) -> Gain:
+    misfit = floor + relative_misfit * abs(gain.value)
     low = min([gain.value - misfit, *(other.low for other in others)])
     high = max([gain.value + misfit, *(other.high for other in others)])
     return replace(gain, low=max(low, -1.0), high=min(high, 1.0))
@@ -73,6 +75,7 @@ def gaussian_gains(
     usual = scenarios.get(USUAL_CORRELATION) or _solved(stats, fpir, far, subjects)
     informed = stats.mu_top is not None and not scenarios
     fnir_misfit = _RELATIVE_MISFIT_KNOWING_TOP if informed else _RELATIVE_MISFIT
-    fnir = _widened(usual.fnir, fnir_misfit, [gains.fnir for gains in scenarios.values()])
-    tar = _widened(usual.tar, _RELATIVE_MISFIT, [gains.tar for gains in scenarios.values()])
+    floor = max(_MISFIT, _UNSURE_PROBES / min(stats.mated, stats.non_mated))
+    fnir = _widened(usual.fnir, floor, fnir_misfit, [gains.fnir for gains in scenarios.values()])
+    tar = _widened(usual.tar, floor, _RELATIVE_MISFIT, [gains.tar for gains in scenarios.values()])
     return Gains(fnir, tar), scenarios

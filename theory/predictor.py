@@ -14,6 +14,7 @@ from localscore.theory.stats import ScoreStats
 _LOWEST_RATE = 1e-8
 _LARGEST_GROWTH = 1e6
 _AS_GOOD = 0.0025
+_FEW_PROBES = 30
 _SETTLING = ("rho_mated", "rho_non_mated", "mu_top", "sigma_top")
 
 
@@ -66,7 +67,7 @@ def predict(
         missing=tuple(name for name in _SETTLING if getattr(stats, name) is None),
         notes=_profile_notes(stats, stats.profile, fpir, far, subjects)
         if stats.profile
-        else ("Real tails are seldom Gaussian, so this is a first guess.",),
+        else _moment_notes(stats),
     )
 
 
@@ -120,6 +121,16 @@ def _recommended(by_k: dict[int, Gains]) -> int | None:
     return min(
         (k for k, gains in by_k.items() if gains.fnir.value >= best - _AS_GOOD), default=None
     )
+
+
+def _moment_notes(stats: ScoreStats) -> tuple[str, ...]:
+    notes = ["Real tails are seldom Gaussian, so this is a first guess."]
+    if min(stats.mated, stats.non_mated) < _FEW_PROBES:
+        notes.append(
+            f"It rests on only {stats.mated:,.0f} mated and {stats.non_mated:,.0f} non-mated "
+            "probes; measure more subjects."
+        )
+    return tuple(notes)
 
 
 def _profile_notes(

@@ -96,3 +96,23 @@ def test_only_sentences_wrap_and_only_in_a_terminal(capsys, monkeypatch):
 
 def test_a_vanishing_gain_has_no_minus_sign():
     assert str(Gain(-1e-9, -0.01, 0.01, 0.5, 0.5)) == "+0.0 (-1.0 to +1.0)"
+
+
+@pytest.mark.parametrize("group", [[], ["recognizability"]])
+def test_no_command_is_described_by_half_a_sentence(cli, monkeypatch, group):
+    monkeypatch.setenv("COLUMNS", "80")
+    listed = cli(*group, "--help").stdout.partition("Commands:")[2]
+    assert "evaluate" in listed
+    assert "..." not in listed
+
+
+def test_statistics_saved_under_any_name_are_read_back(cli, samples):
+    first = cli("predict", "data.npz", "--splits", 5, "--save", "stats.txt")
+    assert cli("predict", "stats.txt").stdout.split()[:3] == first.stdout.split()[:3]
+
+
+def test_tiny_data_are_refused_in_terms_of_the_data(cli, samples):
+    for name, rows in {"few.npz": np.s_[:30:3], "three.npz": np.s_[:18]}.items():
+        np.savez(name, **{key: values[rows] for key, values in samples.items()})
+    assert "too few probes" in cli("predict", "few.npz", "--k", "1,2", code=2).stderr
+    assert "there are 3;" in cli("recognizability", "evaluate", "three.npz", code=2).stderr

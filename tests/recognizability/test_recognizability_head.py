@@ -156,3 +156,8 @@ def test_the_kernel_fit_keeps_blas_serial_and_ignores_the_thread_count(monkeypat
         found.append(recog.Head().fit(embeddings, labels).predict(embeddings).ccs)
     assert threads == {1}
     np.testing.assert_allclose(*found, atol=1e-9)
+
+
+def test_one_embedding_needs_no_batch_axis():
+    head = recog.Head("linear").fit(*TRAIN)
+    assert head.predict(TEST[0][0].tolist()).ccs == pytest.approx(head.predict(TEST[0][:1]).ccs)

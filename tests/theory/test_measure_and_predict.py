@@ -239,3 +239,11 @@ def test_real_embeddings(real_data):
     for _, rows in ls.protocol.check_predictions(datasets).groupby("metric"):
         assert rows["predicted"].corr(rows["measured"]) >= 0.95
         assert (rows["predicted"] - rows["measured"]).abs().mean() <= 0.012
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_handful_of_probes_gives_no_verdict(seed):
+    prediction = theory.predict(ls.measure(*halves(*views(seed, subjects=5, samples=6)), splits=1))
+    assert prediction.fnir_gain.verdict == "can't tell"
+    assert prediction.fnir_gain.high - prediction.fnir_gain.low > 1
+    assert "only 12 mated and 3 non-mated" in prediction.notes[-1]

@@ -29,6 +29,11 @@ for _module in (figures, sweep, evaluate, predict, score, metrics, embed):
     app.command(_module.__name__.rpartition(".")[2])(_module.command)
 app.add_typer(recognizability.app, name="recognizability")
 
+# The list of commands wraps a short help, where it would cut a docstring off in mid-sentence.
+for _command in (*app.registered_commands, *recognizability.app.registered_commands):
+    _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]
+app.registered_groups[0].short_help = recognizability.app.info.help
+
 
 def _show_version(wanted: bool) -> None:
     if wanted:

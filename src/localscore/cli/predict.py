@@ -191,7 +191,11 @@ def _one_rate(text: str, name: str) -> float:
 
 
 def _is_statistics(path: Path) -> bool:
-    return path.suffix.lower() == ".json"
+    """By its suffix or, as ``--save`` takes any name, by its first character."""
+    if path.suffix.lower() == ".json" or not path.is_file():
+        return path.suffix.lower() == ".json"
+    with path.open("rb") as stream:
+        return stream.read(1) == b"{"
 
 
 def _from_file(paths: list[Path], data: _Data, ks: list[int]) -> "ScoreStats":
@@ -206,7 +210,10 @@ def _from_file(paths: list[Path], data: _Data, ks: list[int]) -> "ScoreStats":
 
     given, cameras = data.load(paths[0] if paths else None)
     k = ks if len(ks) > 1 else next(iter(ks), 1)
-    return measure(*given, k=k, probe_cameras=cameras, **data.protocol())
+    stats = measure(*given, k=k, probe_cameras=cameras, **data.protocol())
+    if len(ks) > 1 and stats.profile is None:
+        raise ValueError("there are too few probes to compare values of k; give one, or more data")
+    return stats
 
 
 def _from_flags(

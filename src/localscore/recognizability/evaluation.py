@@ -34,6 +34,11 @@ def cross_predict(
     rows = _checks.embeddings(embeddings)
     names = _checks.labels(labels, "labels", len(rows))
     places = deal(names, _checks.count(folds, "folds", 2), np.random.default_rng(rng))
+    if (identities := len(np.unique(names))) < 4:
+        raise ValueError(
+            f"too few identities: cross-validation needs at least 4, and there are {identities}; "
+            "add identities"
+        )
     head = copy.copy(head or Head())
     ccs, ccas = np.empty((2, len(rows)))
     for fold in range(places.max() + 1):

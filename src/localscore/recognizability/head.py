@@ -100,7 +100,10 @@ class Head:
         return self
 
     def predict(self, embeddings: Any) -> Prediction:
-        """Predicted ``.ccs`` and ``.ccas``, each of shape (n,). Each row is predicted alone."""
+        """Predicted ``.ccs`` and ``.ccas``, each of shape (n,). Each row is predicted alone.
+
+        One embedding by itself counts as n = 1.
+        """
         values = self._fitted().predict(self._rows(embeddings))
         return Prediction(values[:, 0], values[:, 1], self.calibrate)
 
@@ -115,7 +118,8 @@ class Head:
 
     def _rows(self, embeddings: Any) -> Floats:
         self._fitted()
-        found = _checks.embeddings(embeddings)
+        found = _checks.array(embeddings, "embeddings")
+        found = _checks.embeddings(found[None] if found.shape == self._shape else found)
         if found.shape[1:] != self._shape:
             ours, theirs = (" × ".join(map(str, s)) for s in (self._shape, found.shape[1:]))
             raise ValueError(

@@ -123,7 +123,9 @@ class Network(Encoder):
         elif name is not None:
             encoder = torch_encoder.from_timm(str(name), transform, None, device, False)
         else:
-            raise ValueError(f"{path} was tuned from your own module; name it again as backbone")
+            raise ValueError(
+                f"{path} was tuned from your own module; name it again as backbone (--backbone)"
+            )
         if settings is None and encoder.origin["preprocessing"] is not None:
             raise ValueError(f"{path} was tuned with your own transform; pass it as preprocessing")
         network = cls(encoder, calibration, mirror)
