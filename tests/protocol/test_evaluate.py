@@ -238,6 +238,9 @@ def test_row_order_leaves_no_trace(data):
     pd.testing.assert_frame_equal(first.gains(), second.gains())
     assert first.protocol["subjects_leaving"] == 6
     assert any("too few negatives to resolve FPIR 1%" in note for note in first.notes)
+    assert [note[2:] for note in first.tables().notes() if note[0] == "*"] == [
+        note for note in first.notes if "too few" in note
+    ]
     half = enrol_half(x, y, rng=3)
     assert_array_equal(half[a], enrol_half(x[a], y[a], rng=3))
     assert_array_equal(np.bincount(y[half]), (np.bincount(y) + 1) // 2)

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from tqdm.auto import tqdm
 
 from localscore import _checks
 from localscore._machine import require_memory
 from localscore._types import Seed
 from localscore.metrics import RULES
-from localscore.metrics.identification import require_non_mated
-from localscore.protocol import weighting
+from localscore.protocol import remarks, weighting
 from localscore.protocol.bootstrap import tail_depth
 from localscore.protocol.experiment import Experiment, by_modality
 from localscore.protocol.outcomes import Outcome, Setting, Targets, measure_system
@@ -114,24 +112,24 @@ def evaluate(
     groups = dict.fromkeys((setting.modality, setting.pooling) for setting in outcomes)
     settings = [Setting._make((*group, *arm)) for group in groups for arm in product(methods, ks)]
     galleries = [one for one, _ in by_modality(gallery, probes).values()]
-    protocol = _protocol(experiment, galleries, targets, weights, rng)
+    protocol = remarks.facts_of(experiment, galleries, targets, weights, rng)
     protocol["seconds"] = time.perf_counter() - started
-    notes += _notes(protocol, outcomes, targets)
+    notes += remarks.notes_on(protocol, outcomes, targets)
     return Report(experiment, settings, outcomes, targets, protocol, notes, eer)
 
 
 def _rates(values: Any, name: str) -> list[float]:
-    return (
-        [] if values is None else [_checks.rate(one, name) for one in _checks.several(values, name)]
-    )
+    if values is None:
+        return []
+    return [_checks.rate(one, name) for one in _checks.several(values, name)]
 
 
 def _plan(
     experiment: Experiment, methods: list[str], ks: list[int], targets: Targets, split_tar: bool
 ) -> Plan:
     comparison = experiment.comparison
-    if targets.fpir and not experiment.splits:
-        require_non_mated(comparison.mates)
+    if targets.fpir:
+        experiment.require_open_set()
     if split_tar and not (targets.far and experiment.splits):
         raise ValueError("split_tar needs splits, and at least one far")
     arms = list(dict.fromkeys(_arm(name, k) for name, k in product(methods, ks)))
@@ -174,91 +172,14 @@ def _systems(
 def _run(
     all_systems: Iterator[System], plan: Plan, targets: Targets, ks: list[int], progress: bool
 ) -> dict[Setting, Outcome]:
-    outcomes = {}
+    outcomes: dict[Setting, Outcome] = {}
     with tqdm(desc="Scoring", unit=" galleries", disable=not progress, leave=False, delay=1) as bar:
         for system in all_systems:
-            for arm, outcome in zip(
-                system.arms, measure_system(system, plan, targets, bar.update), strict=True
-            ):
-                for k in ks:
-                    if _arm(arm.method, k) == arm:
-                        outcomes[Setting(system.modality, str(system.pooling), arm.method, k)] = (
-                            outcome
-                        )
+            measured = measure_system(system, plan, targets, bar.update)
+            outcomes |= {
+                Setting(system.modality, str(system.pooling), arm.method, k): outcome
+                for arm, outcome in zip(system.arms, measured, strict=True)
+                for k in ks
+                if _arm(arm.method, k) == arm
+            }
     return outcomes
-
-
-def _protocol(
-    experiment: Experiment,
-    galleries: list[Any],
-    targets: Targets,
-    weights: dict[str, float],
-    rng: Seed,
-) -> dict[str, Any]:
-    comparison, splits = experiment.comparison, experiment.splits
-    samples = sum(map(len, galleries))
-    return {
-        "subjects": len(comparison.gallery.subjects),
-        "gallery_samples": samples,
-        "gallery_kept": samples / sum(getattr(one, "original_size", len(one)) for one in galleries),
-        "clusters": getattr(galleries[0], "clusters", None),
-        "similarity": "+".join(
-            dict.fromkeys(getattr(one, "similarity", "scores") for one in galleries)
-        ),
-        "probes": len(comparison),
-        "non_mated_probes": int(np.count_nonzero(comparison.mates < 0)),
-        "splits": len(splits),
-        "subjects_leaving": float(np.mean([(~present).sum() for present in splits] or 0)),
-        "rank": targets.rank,
-        "rule": targets.rule,
-        "cameras": comparison.cameras is not None,
-        "junk_gallery_samples": sum(one.junk for one in galleries),
-        **experiment.dropped,
-        "fusion_weights": weights or None,
-        "seed": int(rng) if isinstance(rng, int | np.integer) else None,
-    }
-
-
-def _notes(
-    protocol: dict[str, Any], outcomes: dict[Setting, Outcome], targets: Targets
-) -> list[str]:
-    notes = [
-        f"{protocol[name]:,} {text}."
-        for name, text in (
-            ("junk_gallery_samples", "gallery samples labelled -1 were dropped as junk"),
-            ("junk_probes", "probes labelled -1 were dropped as junk"),
-            (
-                "same_camera_probes",
-                "probes were dropped, having their subject only on their own camera",
-            ),
-        )
-        if protocol[name]
-    ]
-    first = next(iter(outcomes.values()))
-    for name, rates, wanted in (
-        ("FPIR", first.fnir, targets.fpir),
-        ("FAR", first.tar, targets.far),
-    ):
-        for column, target in enumerate(wanted):
-            if rates is not None and not rates.resolved[:, column].all():
-                notes.append(
-                    f"There are too few negatives to resolve {name} {100 * target:g}%: it takes "
-                    f"{np.ceil(1 / target):,.0f}."
-                )
-    for setting, outcome in outcomes.items():
-        where = " ".join(filter(None, (setting.modality, setting.pooling))) + f", k = {setting.k}"
-        if setting.method == "localscore":
-            nearest = outcome.system.whole.summary.nearest
-            if negative := np.count_nonzero(nearest[:, setting.k - 1 : setting.k] < 0):
-                notes.append(
-                    f"{negative:,} probes had a negative k-NN score, counted as 0 ({where})."
-                )
-        if (fit := outcome.fit()) is not None:
-            in_splits = [outcome.fit(split) for split in range(protocol["splits"])]
-            reasons = [one.fallback for one in (fit, *in_splits) if one and one.fallback]
-            if reasons:
-                notes.append(
-                    f"fitted fell back to the baseline on {len(reasons)} of {len(in_splits) + 1} "
-                    f"galleries ({where}): {reasons[0]}."
-                )
-    return notes

@@ -105,6 +105,14 @@ class Experiment:
         )
         self.seed = int(generator.integers(2**63))
 
+    def require_open_set(self) -> None:
+        """Refuse an experiment in which no probe is ever non-mated."""
+        if not self.splits and self.comparison.mates.min() >= 0:
+            raise ValueError(
+                "no probe is non-mated and splits is 0, so FPIR is undefined; ask for splits, or "
+                "add probes of subjects that are not enrolled"
+            )
+
     def checked_k(self, k: Any) -> int:
         """A k that every probe has that many samples for, in every split."""
         for comparison in self.modalities.values():

@@ -75,7 +75,7 @@ def _whole_gallery(
     wrong, tail = whole.mated & ~whole.correct, impostors.tail
     others = fitting.fit_upper_tail(
         (tail.scores - impostors.mean) / _spread(impostors.std, impostors.mean),
-        np.ones(len(tail.scores), np.int64) if tail.counts is None else tail.counts,
+        tail.multiplicities(),
         impostors.count - int(impostors.at_top.sum()),
     )
     return WholeGallery(

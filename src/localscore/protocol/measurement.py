@@ -9,7 +9,6 @@ import numpy as np
 from localscore import _checks
 from localscore._machine import require_memory
 from localscore._types import Seed
-from localscore.metrics.identification import require_non_mated
 from localscore.protocol.experiment import Experiment
 from localscore.protocol.measured_scores import score_statistics
 from localscore.scoring.pooling import checked_pooling
@@ -66,8 +65,7 @@ def measure(
         non_mated=non_mated, allow_overlap=allow_overlap, rng=rng,
     )  # fmt: skip
     comparison, count = experiment.comparison, len(experiment.splits)
-    if not count:
-        require_non_mated(comparison.mates)
+    experiment.require_open_set()
     ks = _values_of_k(k, experiment)
     require_memory(
         8 * len(comparison) * ((count + 1) * (4 * len(ks) + 10) + 9 * max(ks)),

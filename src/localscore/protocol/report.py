@@ -74,12 +74,8 @@ class Report:
             outcome = self.outcomes[setting]
             rows += [(setting, row) for row in statistics.rate_rows(outcome, self.targets)]
             if self._eer:
-                rows.append(
-                    (
-                        setting,
-                        statistics.whole_gallery_row(outcome, "eer", np.nan, self._eer[setting]),
-                    )
-                )
+                row = statistics.whole_gallery_row(outcome, "eer", np.nan, self._eer[setting])
+                rows.append((setting, row))
         return self._frame(rows, "mean low high median threshold achieved resolved")
 
     def splits(self) -> "pd.DataFrame":

@@ -1,5 +1,6 @@
 """Who is enrolled: halving a data set, and the subjects that leave the gallery in each split."""
 
+import math
 import numbers
 from typing import Any
 
@@ -75,8 +76,9 @@ def _random_leavers(
     size = allowed_false_accepts(non_mated, len(candidates))
     if splits and not size:
         raise ValueError(
-            f"{non_mated:.1%} of the probes' {len(candidates)} subjects is less than one, so no "
-            "probe would be non-mated; raise non_mated (--non-mated), give the splits yourself, or "
+            f"{non_mated:.1%} of the probes' subjects is less than one, so no probe would be "
+            f"non-mated; use {math.ceil(1 / non_mated):,} or more subjects, not {len(candidates)}. "
+            "In evaluate, you can also raise non_mated (--non-mated), give the splits yourself, or "
             "skip open-set search with fpir=None (--closed-set)"
         )
     return [rng.choice(candidates, size, replace=False) for _ in range(splits)]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from localscore.io import display
 from localscore.protocol import latex, wording
+from localscore.protocol.remarks import TOO_FEW
 from localscore.scoring.methods import WITHOUT_K
 
 if TYPE_CHECKING:
@@ -221,10 +222,10 @@ class Tables:
         )
 
     def notes(self) -> list[str]:
-        """Every report's notes, each once."""
+        """Every report's notes, each once. Those that explain a starred heading have its star."""
         reports = self.reports.values()
-        notes = list(dict.fromkeys(note for report in reports for note in report.notes))
-        return notes + [_STAR] * bool(self._unresolved)
+        notes = dict.fromkeys(note for report in reports for note in report.notes)
+        return ["* " * note.startswith(TOO_FEW) + note for note in notes]
 
     def protocol(self) -> dict[str, str]:
         """How the results were obtained, in words."""

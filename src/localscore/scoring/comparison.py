@@ -130,9 +130,8 @@ class Comparison:
         self, pooling: "Pooling | Scorer", nearest: Floats, leaders: Floats, columns: Ints
     ) -> Summary:
         mated = self.mates >= 0
-        mate = np.where((columns == self.mates[:, None]) & mated[:, None], leaders, -np.inf).max(
-            axis=1
-        )
+        own = (columns == self.mates[:, None]) & mated[:, None]
+        mate = np.where(own, leaders, -np.inf).max(axis=1)
         rank = np.count_nonzero(leaders >= mate[:, None], axis=1) * mated
         if (beyond := np.flatnonzero(rank == leaders.shape[1])).size:
             whole = self[beyond].summary(pooling, k=0)

@@ -8,7 +8,7 @@ from localscore._types import Floats, Ints
 from localscore.scoring import fitted, methods
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.pooling import Pooling, prototypes
-from localscore.scoring.selection import leading
+from localscore.scoring.selection import joined, leading
 
 
 def _boosts(
@@ -51,8 +51,7 @@ def final_leaders(
     index = prototypes(comparison.gallery, pooling)
     if index is None or method in methods.EVERY_SCORE:
         blocks = final_blocks(comparison, pooling, method, k)
-        scores, columns = zip(*(leading(block, top) for block in blocks), strict=True)
-        return np.concatenate(scores), np.concatenate(columns)
+        return joined(leading(block, top) for block in blocks)
     leaders, found = index.search(comparison.probes, max(top, leaders_needed(method)))
     boosts = _boosts(comparison, pooling, method, k, leaders, _nearest(comparison, method, k))
     return methods.add_to_top(leaders, boosts)[:, :top], found[:, :top]

@@ -11,7 +11,7 @@ from localscore._machine import in_threads, require_memory, shares, spans
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring import vnni
 from localscore.scoring.lowdim import LowDimensionalSearch
-from localscore.scoring.samples import FEW_DIMENSIONS, Samples
+from localscore.scoring.samples import Samples
 from localscore.scoring.screens import UNLIMITED, FloatScreen, Int8Screen
 from localscore.scoring.selection import NO_RULES, Rules, empty_lists, leading, worth_sorting
 
@@ -101,9 +101,11 @@ class Index:
 
     def nearest(self, probes: Samples, k: int, skip: Skip = KEEP_ALL) -> Floats:
         """(probes, k) the scores of ``search`` alone."""
-        samples = self.samples
-        few = not samples.cosine and samples.parts == 1 and samples.width <= FEW_DIMENSIONS
-        if few and k <= len(samples) and skip.rules(self._groups, self._cameras) is NO_RULES:
+        if (
+            self.samples.low_dimensional
+            and k <= len(self.samples)
+            and self._rules(skip) is NO_RULES
+        ):
             return self._structure(_low_dimensional).nearest(probes.prepared()[:, 0], k)
         return self.search(probes, k, skip)[0]
 
@@ -115,11 +117,11 @@ class Index:
         """
         require_memory(16 * len(probes) * depth, "that many neighbours a probe", "ask for fewer")
         scores, found = empty_lists(len(probes), depth)
-        samples = self.samples
-        deep = len(samples) <= 16 * depth or worth_sorting(depth, len(samples))
+        samples, size = self.samples, len(self.samples)
+        deep = size <= 16 * depth or worth_sorting(depth, size)
         # A mean of distances over parts is no dot product, so it has no screen.
         if deep or (samples.parts > 1 and not samples.cosine):
-            for span in spans(len(probes), max(32, BLOCK_SCORES // len(samples))):
+            for span in spans(len(probes), max(32, BLOCK_SCORES // size)):
                 block = samples.scores(probes[span])
                 scores[span], found[span] = leading(block, depth, self._rules(skip[span]))
             return scores, found
@@ -129,9 +131,7 @@ class Index:
             self._fill(screen, probes, skip, scores, found, UNLIMITED)
             return scores, found
         # Probes for which int8 rules out too little move on to the finer screen.
-        left = self._fill(
-            screen, probes, skip, scores, found, 32 * depth + 256 + len(samples) // 16
-        )
+        left = self._fill(screen, probes, skip, scores, found, 32 * depth + 256 + size // 16)
         if (hard := np.flatnonzero(left < 0)).size:
             again = empty_lists(len(hard), depth)
             screen = screen if len(hard) < _BATCH else FloatScreen(samples, keep=False)

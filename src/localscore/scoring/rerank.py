@@ -72,9 +72,8 @@ class RerankModel:
         for span in spans(size, max(32, BLOCK_SCORES // size)):
             block = gallery.samples.scores(gallery.samples[span])
             farthest[span] = self._squared(block.min(axis=1))
-            np.fill_diagonal(
-                block[:, span], 2.0
-            )  # Each sample leads its own list, before any twin.
+            # Each sample leads its own list, before any twin.
+            np.fill_diagonal(block[:, span], 2.0)
             scores[span], found[span] = leading(block, found.shape[1])
         self._reach = scores[:, -1].copy()
         close, half = self._marks(found), self._marks(found[:, : round(settings.k1 / 2) + 1])

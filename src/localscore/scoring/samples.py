@@ -126,6 +126,11 @@ class Samples:
         return self.parts * int(self.rows.shape[2])
 
     @property
+    def low_dimensional(self) -> bool:
+        """Whether these are Euclidean points so short that differences beat a matrix product."""
+        return not self.cosine and self.parts == 1 and self.width <= FEW_DIMENSIONS
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """One sample's shape, as users give it."""
         return (self.width,) if self.parts == 1 else self.rows.shape[:0:-1]
@@ -180,7 +185,7 @@ class Samples:
         """(probes, n) similarities. Callers pass probes in blocks."""
         queries = probes.prepared()
         out: Floats = np.empty((len(probes), len(self)))
-        if not self.cosine and self.parts == 1 and self.width <= FEW_DIMENSIONS:
+        if self.low_dimensional:
             arithmetic.direct_closeness(queries[:, 0], self._columns, out)
             return out
         if not self.cosine:

@@ -130,17 +130,8 @@ class Int8Screen:
         self, probes: Floats, rules: Rules, scores: Floats, found: Ints, allowance: Ints
     ) -> None:
         """Fill the lists of a block of prepared probes."""
-        _search_codes(
-            self.codes,
-            self.terms,
-            self._origin,
-            probes,
-            self._exact,
-            rules,
-            scores,
-            found,
-            allowance,
-        )
+        index = self.codes, self.terms, self._origin
+        _search_codes(*index, probes, self._exact, rules, scores, found, allowance)
 
 
 class FloatScreen:

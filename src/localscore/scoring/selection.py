@@ -3,6 +3,7 @@
 A list is sorted by falling score, then by rising position, and padded with -inf and -1.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -202,6 +203,12 @@ def leading(block: Floats, depth: int, rules: Rules = NO_RULES) -> tuple[Floats,
     else:
         _select(block, rules, scores, found, *scratch(block.shape[1], block))
     return scores, found
+
+
+def joined(lists: Iterable[tuple[Floats, Ints]]) -> tuple[Floats, Ints]:
+    """The lists of consecutive blocks of probes, as one."""
+    scores, found = zip(*lists, strict=True)
+    return np.concatenate(scores), np.concatenate(found)
 
 
 @kernel

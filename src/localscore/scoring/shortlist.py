@@ -9,7 +9,7 @@ from localscore._types import Bools, Floats, Ints
 from localscore.scoring.comparison import Comparison, Scorer, renumbered
 from localscore.scoring.neighbours import Skip
 from localscore.scoring.pooling import Pooling
-from localscore.scoring.selection import leading
+from localscore.scoring.selection import joined, leading
 from localscore.scoring.summary import Summary
 
 
@@ -109,12 +109,12 @@ class Shortlist:
     def _leaders_afresh(
         self, probes: Comparison, present: Bools, unmated: bool
     ) -> tuple[Floats, Ints]:
-        found, subjects = [], np.arange(len(present))
-        for span, block in zip(probes.spans(), probes.scored(self._pooling), strict=True):
-            skip = Skip(probes.mates[span] if unmated else None, present=present)
-            found.append(leading(block, self._depth, skip.rules(subjects, None)))
-        scores, columns = zip(*found, strict=True)
-        return np.concatenate(scores), np.concatenate(columns)
+        skip = Skip(probes.mates if unmated else None, present=present)
+        subjects = np.arange(len(present))
+        return joined(
+            leading(block, self._depth, skip[span].rules(subjects, None))
+            for span, block in zip(probes.spans(), probes.scored(self._pooling), strict=True)
+        )
 
 
 def _lists(probes: int, depth: int) -> tuple[Floats, Ints]:
