@@ -5,7 +5,7 @@ theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy]
-hooks: [.ci/mathml.py]
+hooks: [.ci/manual.py]
 plugins:
   - search
   - mkdocstrings:
