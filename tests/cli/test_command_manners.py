@@ -116,3 +116,9 @@ def test_tiny_data_are_refused_in_terms_of_the_data(cli, samples):
         np.savez(name, **{key: values[rows] for key, values in samples.items()})
     assert "too few probes" in cli("predict", "few.npz", "--k", "1,2", code=2).stderr
     assert "there are 3;" in cli("recognizability", "evaluate", "three.npz", code=2).stderr
+
+
+def test_an_error_is_one_line_that_cannot_steer_the_terminal(cli):
+    message = cli("evaluate", "two\nlines\x1b[2J.npz", code=2).stderr
+    assert message.startswith("Error: cannot read two lines\\x1b[2J.npz")
+    assert message.count("\n") == 1

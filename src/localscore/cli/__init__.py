@@ -56,5 +56,6 @@ def main() -> None:
         with _output.warnings_as_notes():
             app(prog_name="localscore")
     except (ValueError, OSError, MemoryError) as error:
-        typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
+        # A library's reason may span lines, or quote a damaged file's control characters.
+        _output.note(f"Error: {' '.join(str(error).splitlines()) or 'out of memory'}")
         sys.exit(2)
