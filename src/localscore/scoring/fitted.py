@@ -64,6 +64,7 @@ def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
     """The grid point with the lowest FNIR, if it beats the baseline by a standard error.
 
     Each unit of weight costs a standard error too, which pulls a noisy fit towards the baseline.
+    Past k = 1 it costs two: there is less to gain, and more of it is noise.
     """
     cohorts = [min(size, strangers.subjects - 1) for size in COHORTS]
     grid = np.indices((len(KNN_SHARES), len(COHORT_SHARES), len(cohorts))).reshape(3, -1)
@@ -81,7 +82,7 @@ def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
         hits = operating_point(scores(mated, found), scores(strangers, slice(None)), _FPIRS).hits
         fnir = 1 - hits.mean(axis=1) / len(found)
         error = np.sqrt(fnir[0] * (1 - fnir[0]) / len(found))
-        best = np.argmin(fnir + error * (a + b))
+        best = np.argmin(fnir + min(k, 2) * error * (a + b))
         if fnir[best] < fnir[0] - error:
             knn_share, cohort_share = float(a[best]), float(b[best])
             return Fit(
