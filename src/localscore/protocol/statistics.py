@@ -13,6 +13,8 @@ from localscore.protocol.systems import System
 
 Row = dict[str, Any]
 
+_VISIBLE = 5e-5  # An interval that prints as reaching 0.00 points gives no verdict.
+
 
 def binomial_interval(rate: float, size: float) -> tuple[float, float]:
     """The exact (Clopper–Pearson) 95% interval."""
@@ -101,7 +103,9 @@ def gain_rows(
                 # The shift is 0 under the default rule, and carries the interval to any other.
                 low, high = np.nanquantile(spread[1:], [0.025, 0.975]) + round(gain - spread[0], 12)
                 low, high = min(low, gain), max(high, gain)
-                verdict = "helps" if low > 0 else "hurts" if high < 0 else "can't tell"
+                verdict = (
+                    "helps" if low >= _VISIBLE else "hurts" if high <= -_VISIBLE else "can't tell"
+                )
                 yield setting, {
                     "metric": metric, "target": target, "baseline": before, "value": after,
                     "gain": gain, "low": low, "high": high,
