@@ -164,9 +164,9 @@ class SweepResult:
         file = None if checkpoint is None else Checkpoint(checkpoint)
         return run(model, self.settings, goal, self, n_jobs=n_jobs, file=file, progress=progress)
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, *, force: bool = False) -> None:
         """Write the values, settings, seed and versions to one ``.npz`` file, atomically."""
-        save_archive(path, _KIND, _VERSION, self._header(), {"values": self.values})
+        save_archive(path, _KIND, _VERSION, self._header(), {"values": self.values}, force)
 
     @classmethod
     def load(cls, path: FilePath) -> "SweepResult":

@@ -9,6 +9,7 @@ from localscore._jit import kernel, summing_kernel
 from localscore._types import Floats, Ints
 from localscore.metrics.identification import checked_mates
 from localscore.scoring import Gallery, Summary, summarise
+from localscore.scoring.pooling import checked_pooling
 from localscore.sim.datasets import ScoreSet, as_dataset
 from localscore.sim.matrices import SharedScores
 from localscore.sim.plan import Job
@@ -64,9 +65,16 @@ def _reduced(job: Job, drawn: Any, far: float) -> Summary:
         data = data if isinstance(job.model, SharedScores) else _checked_scores(data, k)
         return summarise(data.scores, data.knn, data.mates, far=far)
     gallery = Gallery(
-        data.gallery, data.gallery_labels, similarity=data.similarity, weights=data.gallery_weights
+        data.gallery,
+        data.gallery_labels,
+        similarity=data.similarity,
+        weights=data.gallery_weights,
+        similar_labels="distinct",
+        copy=False,
     )
-    return gallery.compare(data.probes, data.probe_labels).summary(job.pooling, k=k, far=far)
+    return gallery.compare(data.probes, data.probe_labels).summary(
+        checked_pooling(job.pooling, gallery.enrolled), k=k, far=far
+    )
 
 
 def _checked_scores(data: ScoreSet, k: int) -> ScoreSet:

@@ -7,7 +7,7 @@ import typing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from localscore import _checks, _files
+from localscore import _checks, _files, _kinds
 from localscore._types import FilePath
 
 _T = TypeVar("_T")
@@ -25,8 +25,9 @@ def encode(stats: Any) -> dict[str, Any]:
     return dict(json.loads(_files.to_json(_files.stamp(_KIND, _VERSION) | known)))
 
 
-def write(values: dict[str, Any], path: FilePath) -> None:
+def write(values: dict[str, Any], path: FilePath, force: bool) -> None:
     """Write indented JSON with each list on one line, so that a profile reads as a table."""
+    _kinds.require_replaceable(path, _KIND, force)
     text = _files.to_json(values)
     _files.write_text(path, _LIST_OF_NUMBERS.sub(lambda m: json.dumps(json.loads(m[0])), text))
 

@@ -132,9 +132,9 @@ class ScoreStats:
         """What ``save`` writes, as plain values."""
         return _storage.encode(self)
 
-    def save(self, path: FilePath) -> None:
-        """Write the statistics atomically, as a small JSON file with no per-probe data."""
-        _storage.write(self.to_dict(), path)
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Write a small JSON file with no per-probe data. ``force`` replaces another kind."""
+        _storage.write(self.to_dict(), path, force)
 
     @classmethod
     def load(cls, path: FilePath) -> "ScoreStats":

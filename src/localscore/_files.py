@@ -15,10 +15,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from localscore._kinds import HEADER, require_replaceable
 from localscore._machine import require_memory
 from localscore._types import Array, FilePath
 
-_HEADER = "__header__"
 _CONTENTS = "arrays"  # A zip's directory has no checksum, and damage to it can hide members.
 
 
@@ -58,6 +58,16 @@ def atomic(path: FilePath) -> Iterator[IO[bytes]]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(path: FilePath) -> Iterator[None]:
+    """Wait until no other process or thread is changing ``path``, and keep them out meanwhile."""
+    from filelock import FileLock
+
+    target = writable_file(path).resolve()
+    with FileLock(target.with_name(f".{target.name}.lock")):
+        yield
 
 
 def write_text(path: FilePath, text: str) -> None:
@@ -128,11 +138,13 @@ def read_npz(path: FilePath) -> dict[str, Array]:
 
 
 def save_archive(
-    path: FilePath, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
-) -> None:
+    path: FilePath, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any],
+    force: bool = False,
+) -> None:  # fmt: skip
     """Atomically write an ``.npz`` file of arrays with a versioned JSON header."""
+    require_replaceable(path, kind, force)
     text = to_json({**stamp(kind, version), **header, _CONTENTS: list(arrays)})
-    members = {_HEADER: np.array(text), **arrays}
+    members = {HEADER: np.array(text), **arrays}
     with atomic(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, values in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -146,7 +158,7 @@ def open_archive(
     """The header and arrays of ``save_archive``. A field found missing inside is a clear error."""
     arrays = read_npz(path)
     with numpy_errors(path):
-        header = json.loads(str(arrays.pop(_HEADER, "null")))
+        header = json.loads(str(arrays.pop(HEADER, "null")))
     check_stamp(header, kind, version, path)
     try:
         for name in header.pop(_CONTENTS, ()):

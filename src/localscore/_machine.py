@@ -4,11 +4,12 @@ import contextlib
 import functools
 import os
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
+
+from localscore._threads import Lock, cached_property
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -78,9 +79,9 @@ class _SerialBlas:
     """Holds BLAS to one thread until the last of any overlapping users leaves."""
 
     def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._lock, self._users = Lock(), 0
 
-    @functools.cached_property
+    @cached_property
     def _libraries(self) -> Any:
         from threadpoolctl import ThreadpoolController
 

@@ -31,7 +31,7 @@ def test_a_zero_vector_is_named_by_its_row_in_the_file(cli, samples, command):
 def test_a_leak_is_named_by_its_rows_in_the_file(cli, samples, command):
     samples["embeddings"][66:] = samples["embeddings"][66]
     np.savez("data.npz", **samples)
-    assert "leak: rows 69, 70, 71 " in cli(command, "data.npz", code=2).stderr
+    assert "(probe rows 69, 70, 71, from 0)" in cli(command, "data.npz", code=2).stderr
     cli(command, "data.npz", "--allow-overlap", "--splits", 2)
 
 

@@ -7,6 +7,8 @@ from scipy.io import savemat
 
 from localscore import io
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*spelled almost alike")
+
 VALUES = [[0.5, -1.25], [0.125, 1.5], [1.125, 0.75]]
 LABELS = ["0002", "2", "ann"]
 CLEAN = "label,e0,e1\n0002,0.5,-1.25\n2,0.125,1.5\nann,1.125,0.75\n"
@@ -110,10 +112,10 @@ def test_accents_compose_and_near_twins_warn(tmp_path):
         read(tmp_path, "label,x\nann,.5\nAnn,.25\n")
 
 
-def test_npy_is_memory_mapped_and_takes_a_labels_file(tmp_path):
+def test_npy_is_mapped_on_request_and_takes_a_labels_file(tmp_path):
     np.save(tmp_path / "e.npy", np.array(VALUES, np.float16))
     (tmp_path / "l.txt").write_text("0002\nJohn Smith\nJane Doe\n")
-    found = io.read_embeddings(tmp_path / "e.npy", tmp_path / "l.txt")
+    found = io.read_embeddings(tmp_path / "e.npy", tmp_path / "l.txt", mmap=True)
     assert isinstance(found.embeddings, np.memmap)
     assert found.labels.tolist() == ["0002", "John Smith", "Jane Doe"]
     np.savetxt(tmp_path / "l.txt", [3, 10, -1])

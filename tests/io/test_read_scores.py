@@ -40,9 +40,13 @@ def test_bob_formats_agree_and_count_failures(file, text):
     assert lists.mates.tolist() == [0, -1]
 
 
-def test_padded_ids_are_other_subjects_and_sparse_lists_have_no_matrix(file):
-    lists = io.read_scores(file("2 2 p 0.9\n0002 2 p 0.1\n2 2 q 0.8\n"))
-    assert (lists.impostor.tolist(), lists.matrix) == ([0.1], None)
+def test_padded_ids_are_what_the_user_says_and_sparse_lists_have_no_matrix(file):
+    path = file("2 2 p 0.9\n0002 2 p 0.1\n3 2 q 0.1\n2 2 q 0.8\n")
+    with pytest.raises(ValueError, match="'0002' and '2'"):
+        io.read_scores(path)
+    assert len(io.read_scores(path, similar_labels="same").genuine) == 3
+    lists = io.read_scores(path, similar_labels="distinct")
+    assert (lists.impostor.tolist(), lists.matrix) == ([0.1, 0.1], None)
 
 
 def test_flagged_scores(file):

@@ -64,12 +64,15 @@ def test_a_split_fits_as_its_own_gallery_would_even_on_a_subsample(data, monkeyp
         assert not smaller.fit().fallback
 
 
-def test_weights_are_saved_and_refitted_after_a_change(data, tmp_path):
+def test_weights_are_saved_and_kept_until_a_refit(data, tmp_path):
     gallery = ls.Gallery(*data[:2], similarity="euclidean")
     fit = gallery.fit()
     gallery.save(tmp_path / "gallery.npz")
     assert ls.Gallery.load(tmp_path / "gallery.npz").enrolled.fits == {("center", 1): fit}
-    gallery.remove(range(60))
+    gallery.remove(range(65))
+    assert gallery.fit() == fit
+    assert np.isfinite(gallery.score(data[2], method="fitted")).all()
+    gallery.refit()
     assert "too small" in gallery.fit().fallback
 
 

@@ -80,14 +80,21 @@ def test_adding_and_removing_equal_building_afresh():
     assert_array_equal(gallery.score(probes), expected)
 
 
-def test_later_changes_to_the_array_do_not_reach_the_gallery_but_a_map_is_not_copied(tmp_path):
+def test_a_gallery_owns_its_data_unless_told_to_share(tmp_path):
     x, y, probes, _ = naive.clouds(3)
     np.save(tmp_path / "x.npy", x)
-    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
-    gallery, on_disk = ls.Gallery(x, y), ls.Gallery(mapped, y)
-    x[:] = 1
-    assert np.shares_memory(on_disk.enrolled.samples.rows, mapped)
-    assert_array_equal(gallery.score(probes), on_disk.score(probes))
+    mapped, read = np.load(tmp_path / "x.npy", mmap_mode="r+"), ls.io.read_embeddings
+    samples = read(tmp_path / "x.npy", require_labels=False)
+    galleries = (
+        ls.Gallery(x, y),
+        ls.Gallery(mapped, y),
+        ls.Gallery(samples.embeddings, y, copy=False),
+    )
+    expected = galleries[0].score(probes)
+    assert np.shares_memory(ls.Gallery(mapped, y, copy=False).enrolled.samples.rows, mapped)
+    x[:] = mapped[:] = 1
+    for gallery in galleries:
+        assert_array_equal(gallery.score(probes, pooling="center"), expected)
 
 
 @pytest.mark.parametrize("parts", [None, 3])
@@ -133,6 +140,7 @@ def test_other_files_are_refused(tmp_path):
         (lambda: _files.save_archive(path, "gallery", 1, {}, {}), "damaged gallery"),
         (lambda: path.write_bytes((STORED / "gallery-v1.npz").read_bytes()[:999]), "truncated"),
     ):
+        path.unlink(missing_ok=True)
         write()
         with pytest.raises(ValueError, match=message):
             ls.Gallery.load(path)
@@ -150,17 +158,6 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         ls.Gallery(np.eye(3), [0, 1, 2]).save(path)
     assert len(ls.Gallery.load(path)) == 2
     assert list(tmp_path.iterdir()) == [path]
-
-
-def test_a_very_large_array_is_shared_and_watched(monkeypatch):
-    monkeypatch.setattr(ls.scoring.samples, "LARGEST_COPY", 1000)
-    x, y, probes, _ = naive.clouds(3)
-    gallery = ls.Gallery(x, y)
-    assert np.shares_memory(gallery.enrolled.samples.rows, x)
-    gallery.search(probes)
-    x *= 2
-    with pytest.raises(ValueError, match="changed since it was built"):
-        gallery.search(probes)
 
 
 def test_threads_that_add_at_once_lose_nothing():
@@ -185,7 +182,7 @@ FIT = {"pooling": "center", "k": 1, "knn_share": 0, "cohort_share": 0, "offset":
     ("fields", "members"),
     [
         ({"fits": ["center"]}, {}),
-        ({"fits": [FIT | {"cohort": 4}]}, {}),
+        ({"fits": [FIT | {"cohort": 11}]}, {}),
         ({"fits": [FIT | {"cohort": 3, "offset": None}]}, {}),
         ({"clusters": "three"}, {}),
         ({"clusters": None}, {}),

@@ -1,11 +1,14 @@
 """Options that several commands share, and their parsing. ``_sources`` loads the files named."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from localscore.cli._output import note
+
+if TYPE_CHECKING:
+    from localscore._types import Floats
 
 Data = Annotated[
     Path | None,
@@ -58,6 +61,15 @@ Cameras = Annotated[
 ]
 AllowOverlap = Annotated[
     bool, typer.Option("--allow-overlap", help="Accept probes that are gallery samples too.")
+]
+SimilarLabels = Annotated[
+    str | None,
+    typer.Option(
+        "--similar-labels",
+        metavar="same|distinct",
+        help="Whether labels such as Ann and ann, or 001 and 1, are one subject. By default they "
+        "stop the run.",
+    ),
 ]
 Distance = Annotated[
     bool | None,
@@ -135,6 +147,13 @@ def rates(values: list[str] | None, name: str) -> list[float]:
     return list(dict.fromkeys(found)) or _DEFAULT_RATES[name]
 
 
+def rate(text: str, name: str) -> float:
+    """One such rate."""
+    if len(found := rates([text], name)) > 1:
+        raise ValueError(f"this command takes one --{name} at a time")
+    return found[0]
+
+
 def counts(values: list[str] | None, name: str) -> list[int]:
     """Whole numbers from 1, given singly or as ranges such as 1:10, which include both ends."""
     found: list[int] = []
@@ -150,19 +169,15 @@ def counts(values: list[str] | None, name: str) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def direction(lead: float, flag: bool | None, named_distance: bool) -> bool:
-    """Whether scores are distances, given the chance that a genuine one tops an impostor's.
+def direction(genuine: "Floats", impostor: "Floats", flag: bool | None, named: bool) -> bool:
+    """Whether scores are distances: by the flag, or by their name unless they look reversed."""
+    from localscore.metrics.direction import check_direction
 
-    Scores that look reversed are refused, unless ``--distance`` or its opposite was given.
-    """
-    distance = named_distance if flag is None else flag
-    wrong = lead if distance else 1 - lead
-    if wrong > 0.5:
-        side = "higher" if distance else "lower"
-        finding = f"the scores look reversed: the genuine one is {side} in {wrong:.0%} of pairs"
+    distance = named if flag is None else flag
+    try:
+        check_direction(genuine, impostor, distance, errors=0)
+    except ValueError as error:
         if flag is None:
-            raise ValueError(
-                f"{finding}. Pass --distance if lower is more alike, or --no-distance if higher is"
-            )
-        note(f"Warning: {finding}")
+            raise
+        note(f"Warning: {str(error).partition('. ')[0]}")
     return distance

@@ -11,7 +11,10 @@ from typing import Annotated, Any
 
 import typer
 
+from localscore._kinds import EMBEDDINGS, PICTURE, require_replaceable
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, with rates as fractions.")]
+Force = Annotated[bool, typer.Option("--force", help="Let an output replace another kind of file.")]
 
 
 def print_table(frame: Any) -> None:
@@ -55,24 +58,27 @@ def warnings_as_notes() -> Iterator[None]:
         yield
 
 
-def check_pictures(paths: Iterable[Path | None]) -> None:
-    """Refuse, before any work, a picture whose name asks for an unknown format."""
-    for path in paths:
-        if path is not None:
-            from localscore.figures.style import image_format
+def check_outputs(
+    outputs: Iterable[tuple[Path | None, str]], inputs: Iterable[Path | None], force: bool
+) -> None:
+    """Refuse, before any work, an output that can't be written or would replace another kind.
 
-            image_format(path)
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, an output that can't be written or would replace another file."""
+    ``outputs`` pairs each path with its kind. Even ``force`` does not replace an input.
+    """
     from localscore._files import writable_file
 
     sources = [path for path in inputs if path is not None and path.exists()]
     seen: set[Path] = set()
-    for path in (path for path in outputs if path is not None):
+    for path, kind in ((path, kind) for path, kind in outputs if path is not None):
         if path.exists() and any(path.samefile(source) for source in sources):
             raise ValueError(f"{path} is also an input, and would be lost; choose another name")
         if path.resolve() in seen:
             raise ValueError(f"{path} is named for two outputs; give each its own file")
+        if kind == PICTURE:
+            from localscore.figures.style import image_format
+
+            image_format(path)
+        if kind == EMBEDDINGS and path.suffix.lower() != ".npz":
+            raise ValueError(f"{path} will be a NumPy archive, so its name must end in .npz")
         seen.add(writable_file(path).resolve())
+        require_replaceable(path, kind, force)

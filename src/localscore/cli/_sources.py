@@ -9,18 +9,20 @@ Commands import this module when they run. For the common case, with the options
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from localscore import _checks, io
 from localscore._files import numpy_errors
+from localscore._kinds import HEADER
 from localscore._machine import require_memory
 from localscore._types import Array, Bools
 from localscore.cli import _inputs
 from localscore.cli._output import note
 from localscore.io import Embeddings, ScoreMatrix
-from localscore.protocol.score_lists import matrix_lead
+from localscore.metrics.direction import some_pairs
+from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import enrol_half
 from localscore.scoring import Gallery, ScoreGallery
 from localscore.scoring.samples import Samples
@@ -53,6 +55,7 @@ class Reader:
     columns: str | None = None
     label_column: str | None = None
     cameras: bool = True
+    similar_labels: str | None = None
 
     def samples(
         self, path: Path, labels: Path | None = None, part: str | None = None, labelled: bool = True
@@ -60,7 +63,7 @@ class Reader:
         """A file of embeddings. Unless ``labelled``, it need have no labels."""
         found = io.read_embeddings(
             path, labels, part=part, columns=self.columns, label_column=self.label_column,
-            require_labels=labelled,
+            require_labels=labelled, similar_labels=self.similar_labels, mmap=True,
         )  # fmt: skip
         return self.announced(found, path)
 
@@ -76,7 +79,37 @@ class Reader:
         if not is_saved(path):
             return self.samples(path, labels, "gallery")
         _inputs.needs(False, "embeddings, not a saved gallery", gallery_labels=labels)
-        return Gallery.load(path)
+        return Gallery.load(path, similar_labels=self.similar_labels)
+
+    def enrol(
+        self,
+        source: Embeddings | _G,
+        similarity: str | None = None,
+        clusters: int | None = None,
+        weights: str | None = None,
+        templates: Embeddings | None = None,
+    ) -> Gallery | _G:
+        """A gallery of the samples. One that is ready already refuses options that would change it."""
+        if not isinstance(source, Embeddings):
+            if similarity == getattr(source, "similarity", None):
+                similarity = None
+            _inputs.needs(
+                False, "embeddings to enrol; a saved gallery or a matrix has settled it",
+                similarity=similarity, clusters=clusters, weights=weights, templates=templates,
+            )  # fmt: skip
+            return source
+        return Gallery(
+            source.embeddings,
+            source.labels,
+            similarity=similarity or "cosine",
+            clusters=clusters,
+            cameras=source.cameras,
+            weights=None if weights is None else column(source, weights, "--weights"),
+            templates=None if templates is None else templates.embeddings,
+            template_labels=None if templates is None else io.like(templates.labels, source.labels),
+            similar_labels=self.similar_labels,
+            copy=False,
+        )
 
 
 def is_saved(path: Path) -> bool:
@@ -84,14 +117,20 @@ def is_saved(path: Path) -> bool:
     if not path.is_file():
         return False
     with numpy_errors(path), path.open("rb") as stream:
-        if stream.read(4) != b"PK\x03\x04":
-            return False
-        return "__header__.npy" in zipfile.ZipFile(stream).namelist()
+        return (
+            stream.read(4) == b"PK\x03\x04"
+            and f"{HEADER}.npy" in zipfile.ZipFile(stream).namelist()
+        )
 
 
 def size_of(gallery: Gallery | ScoreGallery) -> str:
     """A gallery's size, in words."""
     return f"{len(gallery):,} samples of {len(gallery.subjects):,} subjects"
+
+
+def as_known(labels: Any, gallery: Gallery) -> Array:
+    """Labels from a file or an option, in the type and spelling of the gallery's."""
+    return io.like(labels, gallery.subjects, similar_labels=gallery.similar_labels)
 
 
 def column(samples: Embeddings, name: str, option: str) -> Array:
@@ -100,34 +139,6 @@ def column(samples: Embeddings, name: str, option: str) -> Array:
         held = _checks.listing(map(repr, samples.extras)) or "none"
         raise ValueError(f"{option} names {name!r}, but the file's other columns are: {held}")
     return samples.extras[name.lower()]
-
-
-def enrol(
-    source: Embeddings | _G,
-    similarity: str | None = None,
-    clusters: int | None = None,
-    weights: str | None = None,
-    templates: Embeddings | None = None,
-) -> Gallery | _G:
-    """A gallery of the samples. One that is ready already refuses options that would change it."""
-    if not isinstance(source, Embeddings):
-        if similarity == getattr(source, "similarity", None):
-            similarity = None
-        _inputs.needs(
-            False, "embeddings to enrol; a saved gallery or a score matrix has settled it",
-            similarity=similarity, clusters=clusters, weights=weights, templates=templates,
-        )  # fmt: skip
-        return source
-    return Gallery(
-        source.embeddings,
-        source.labels,
-        similarity=similarity or "cosine",
-        clusters=clusters,
-        cameras=source.cameras,
-        weights=None if weights is None else column(source, weights, "--weights"),
-        templates=None if templates is None else templates.embeddings,
-        template_labels=None if templates is None else io.like(templates.labels, source.labels),
-    )
 
 
 def load(
@@ -161,7 +172,10 @@ def read(
     found: Embeddings | ScoreMatrix | tuple[Embeddings | Gallery, Embeddings]
     if files.scores is not None:
         found = io.read_matrix(
-            files.scores, gallery_labels=files.gallery_labels, probe_labels=files.probe_labels
+            files.scores,
+            gallery_labels=files.gallery_labels,
+            probe_labels=files.probe_labels,
+            mmap=True,
         )
     elif files.data is not None:
         found = _data(files.data, files.labels, reader)
@@ -171,7 +185,7 @@ def read(
     else:
         raise ValueError("give DATA, or --gallery and --probes, or --scores")
     if isinstance(found, ScoreMatrix):
-        return _from_matrix(found, distance, reader.cameras)
+        return _from_matrix(found, distance, reader)
     if distance is not None:
         raise ValueError("--distance is for a score matrix; for embeddings, give --similarity")
     return found if isinstance(found, Embeddings) else _matched(*found)
@@ -182,7 +196,14 @@ def _data(
 ) -> Embeddings | ScoreMatrix | tuple[Embeddings, Embeddings]:
     if is_saved(path):
         raise ValueError(f"{path} was saved by localscore; if a gallery, give it as --gallery")
-    found = io.read_dataset(path, labels, columns=reader.columns, label_column=reader.label_column)
+    found = io.read_dataset(
+        path,
+        labels,
+        columns=reader.columns,
+        label_column=reader.label_column,
+        similar_labels=reader.similar_labels,
+        mmap=True,
+    )
     if isinstance(found, tuple):
         return reader.announced(found[0], path), reader.announced(found[1], path)
     return reader.announced(found, path) if isinstance(found, Embeddings) else found
@@ -200,21 +221,12 @@ def halves(
     require_memory(
         2 * samples.embeddings.nbytes, "halving the samples", "give --gallery and --probes as .npy"
     )
-    checked = Samples.of(samples.embeddings, similarity or "cosine")
+    similarity = Samples.of(samples.embeddings, similarity or "cosine").similarity
+    known, probes = samples.take(enrolled), samples.take(~enrolled)
     if not allow_overlap and samples.cameras is None:  # Cameras may exclude a probe's copy.
-        _refuse_copies(checked.fingerprints, samples.labels, enrolled)
-    return samples.take(enrolled), samples.take(~enrolled)
-
-
-def _refuse_copies(fingerprints: Array, labels: Array, enrolled: Bools) -> None:
-    """Refuse a sample that one subject has on both sides."""
-    ids = [np.unique(values, return_inverse=True)[1] for values in (fingerprints, labels)]
-    keys = ids[0] * len(labels) + ids[1]
-    if (rows := np.flatnonzero(~enrolled & np.isin(keys, keys[enrolled]))).size:
-        raise ValueError(
-            f"leak: rows {_checks.listing(rows)} (from 0) repeat rows that are enrolled, so they "
-            "would match themselves. Remove the repeats, or pass --allow-overlap"
-        )
+        gallery = Reader(similar_labels="distinct").enrol(known, similarity)
+        refuse_leaks(gallery.compare(probes.embeddings, probes.labels), np.flatnonzero(~enrolled))
+    return known, probes
 
 
 def _both_or_neither(gallery: Array | None, probes: Array | None) -> None:
@@ -232,7 +244,7 @@ def _matched(
         if cameras is not None:
             _both_or_neither(known, cameras)
             cameras = None if known is None else io.like(cameras, known)
-        labels = io.like(probes.labels, gallery.subjects)
+        labels = as_known(probes.labels, gallery)
         return gallery, replace(probes, labels=labels, cameras=cameras)
     _both_or_neither(gallery.cameras, probes.cameras)
     if gallery.cameras is not None and probes.cameras is not None:
@@ -243,12 +255,20 @@ def _matched(
 
 
 def _from_matrix(
-    scores: ScoreMatrix, distance: bool | None, use_cameras: bool
+    scores: ScoreMatrix, distance: bool | None, reader: Reader
 ) -> tuple[ScoreGallery, Embeddings]:
-    distance = _inputs.direction(matrix_lead(scores), distance, scores.distance)
-    columns, rows = (scores.gallery_cameras, scores.probe_cameras) if use_cameras else (None, None)
+    pairs = some_pairs(scores.matrix, scores.probe_labels, scores.gallery_labels)
+    distance = _inputs.direction(*pairs, distance, scores.distance)
+    columns, rows = (
+        (scores.gallery_cameras, scores.probe_cameras) if reader.cameras else (None, None)
+    )
     _both_or_neither(columns, rows)
     if columns is not None and rows is not None:
         columns, rows = io.comparable(columns, rows)
-    gallery = ScoreGallery(scores.gallery_labels, distance=distance, cameras=columns)
+    gallery = ScoreGallery(
+        scores.gallery_labels,
+        distance=distance,
+        cameras=columns,
+        similar_labels=reader.similar_labels,
+    )
     return gallery, Embeddings(scores.matrix, scores.probe_labels, rows)

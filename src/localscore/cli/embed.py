@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from localscore._kinds import EMBEDDINGS
 from localscore.cli import recognizability_options as options
-from localscore.cli._output import Json, check_outputs
+from localscore.cli._output import Force, Json, check_outputs
 
 
 def command(
@@ -31,6 +32,7 @@ def command(
     weights: options.Weights = None,
     batch_size: options.BatchSize = 64,
     device: options.Device = "auto",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Embed images with a timm model, a torch module or an ONNX file.
@@ -41,9 +43,9 @@ def command(
     from localscore.io.images import list_images
     from localscore.recognizability import embed
     from localscore.recognizability.embedding import remove_checkpoint
-    from localscore.recognizability.tables import check_npz_name, write_samples
+    from localscore.recognizability.tables import write_samples
 
-    check_outputs([check_npz_name(out)], [source, weights, Path(model)])
+    check_outputs([(out, EMBEDDINGS)], [source, weights, Path(model)], force)
     listed = list_images(source, root=images)
     encoder = options.encoder(model, size, mean, std, bgr, weights, device)
     partial = out.with_name(f"{out.name}.partial")

@@ -83,6 +83,7 @@ def command(
     ] = True,
     cameras: _inputs.Cameras = True,
     allow_overlap: _inputs.AllowOverlap = False,
+    similar_labels: _inputs.SimilarLabels = None,
     seed: _inputs.Seed = 0,
     replicates: Annotated[
         int, typer.Option(min=0, help="The size of the bootstrap. 0 skips gains and verdict.")
@@ -93,6 +94,7 @@ def command(
         bool, typer.Option("--t-tests", help="Add Tab. 7. Each split is then scored afresh.")
     ] = False,
     thresholds: Annotated[bool, typer.Option("--thresholds", help="Add the thresholds.")] = False,
+    force: _output.Force = False,
     as_json: _output.Json = False,
     csv: Annotated[Path | None, typer.Option(help="Write rates and gains as CSV.")] = None,
     latex: Annotated[Path | None, typer.Option(help="Write the tables as LaTeX.")] = None,
@@ -143,13 +145,13 @@ def command(
     files = _sources.Files(data, gallery, probes, scores, labels, gallery_labels, probe_labels)
     request = evaluate_data.Request(
         files=evaluate_data.modalities(modality, files), demo=demo,
-        reader=_sources.Reader(columns, label_column, cameras), distance=distance,
+        reader=_sources.Reader(columns, label_column, cameras, similar_labels), distance=distance,
         similarity=similarity, clusters=evaluate_data.cluster_counts(clusters), weights=weights,
         templates=templates, head=head, aggregation=aggregation, probe_templates=probe_templates,
         splits=splits, seed=seed,
     )  # fmt: skip
     outputs = evaluate_output.Outputs(csv, latex, report, plots, as_json)
-    outputs.check(request.paths())
+    outputs.check(request.paths(), force)
     reports = request.run(options)
     by = "clusters" if clusters else "data"
     tables = Tables(reports, by, replicates, median, t_tests, thresholds)

@@ -118,14 +118,14 @@ class Request:
         reports = {}
         for name, clusters in self.clusters.items():
             galleries = {
-                modality: _sources.enrol(
+                modality: self.reader.enrol(
                     source, similarities[modality], clusters, self.weights, templates
                 )
                 for modality, (source, _) in sides.items()
             }
             reports[name] = evaluate(
                 galleries.get("", galleries), values.get("", values), probes.labels,
-                probe_cameras=probes.cameras, progress=sys.stderr.isatty(), **options,
+                probe_cameras=probes.cameras, progress=sys.stderr.isatty(), copy=False, **options,
             )  # fmt: skip
             if name:
                 reports[name].protocol["search_seconds"] = sum(

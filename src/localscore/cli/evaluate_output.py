@@ -5,6 +5,7 @@ from pathlib import Path
 
 from localscore import io
 from localscore._files import write_text
+from localscore._kinds import LATEX, PAGE, PICTURE, RESULTS
 from localscore.cli import _output
 from localscore.io.display import printable
 from localscore.protocol.tables import Tables
@@ -25,14 +26,14 @@ class Outputs:
     def _pictures(self, kind: str) -> list[Path]:
         return [self.plots / f"{kind}.{suffix}" for suffix in _PLOT_FORMATS if self.plots]
 
-    def check(self, inputs: list[Path | None]) -> None:
+    def check(self, inputs: list[Path | None], force: bool) -> None:
         """Refuse outputs that cannot be written, or would replace an input, before any work."""
-        paths = [self.csv, self.latex, self.report]
+        paths = [(self.csv, RESULTS), (self.latex, LATEX), (self.report, PAGE)]
         if self.plots is not None:
             from localscore.figures.evaluation import KINDS
 
-            paths += [path for kind in KINDS for path in self._pictures(kind)]
-        _output.check_outputs(paths, inputs)
+            paths += [(path, PICTURE) for kind in KINDS for path in self._pictures(kind)]
+        _output.check_outputs(paths, inputs, force)
 
     def write(self, tables: Tables, title: str, demo: bool) -> None:
         """Print the results, then write the files. Generated data are labelled in every one."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from localscore._kinds import PICTURE
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the curves and histograms to this PNG, PDF or SVG.")
     ] = None,
+    similar_labels: _inputs.SimilarLabels = None,
+    force: _output.Force = False,
     as_json: _output.Json = False,
 ) -> None:
     """Compute TAR, EER, FNIR and CMC from files of scores.
@@ -45,17 +48,18 @@ def command(
     probe with every enrolled model.
     """
     from localscore import io
-    from localscore.protocol.score_lists import genuine_lead, measure_lists
+    from localscore.protocol.score_lists import measure_lists
 
     paths = [*(files or []), *(path for path in (genuine, impostor) if path is not None)]
     if len(paths) not in (1, 2) or (genuine is None) != (impostor is None):
         raise ValueError("give one score file in bob's format, or both --genuine and --impostor")
-    _output.check_pictures([plot])
-    _output.check_outputs([plot], paths)
+    _output.check_outputs([(plot, PICTURE)], paths, force)
     fars, fpirs = _inputs.rates(far, "far"), _inputs.rates(fpir, "fpir")
-    lists = io.read_scores(*paths) if len(paths) == 1 else io.read_score_lists(*paths)
-    lead = genuine_lead(lists.genuine, lists.impostor)
-    distance = _inputs.direction(lead, distance, lists.distance)
+    if len(paths) == 1:
+        lists = io.read_scores(*paths, similar_labels=similar_labels)
+    else:
+        lists = io.read_score_lists(*paths)
+    distance = _inputs.direction(lists.genuine, lists.impostor, distance, lists.distance)
     result = measure_lists(
         lists, far=fars, fpir=fpirs, thresholds=threshold or (), rank=rank, rule=rule,
         distance=distance,

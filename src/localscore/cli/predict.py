@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from localscore._kinds import PAGE, PICTURE
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class _Data:
     splits: int | None
     seed: int
     allow_overlap: bool
+    similar_labels: str | None
 
     def options(self) -> dict[str, Any]:
         """Those that mean nothing without data, by name."""
@@ -58,7 +60,7 @@ class _Data:
         """The gallery, probes and probe labels; and the probes' cameras."""
         from localscore.cli import _sources
 
-        reader = _sources.Reader(self.columns, self.label_column, self.cameras)
+        reader = _sources.Reader(self.columns, self.label_column, self.cameras, self.similar_labels)
         files = _sources.Files(path, **self.files)
         source, probes = _sources.load(
             files,
@@ -68,7 +70,7 @@ class _Data:
             similarity=self.similarity,
             allow_overlap=self.allow_overlap,
         )
-        gallery = _sources.enrol(source, self.similarity)
+        gallery = reader.enrol(source, self.similarity)
         return (gallery, probes.embeddings, probes.labels), probes.cameras
 
 
@@ -89,6 +91,7 @@ def command(
     fig4: Annotated[
         Path | None, _option("Instead, evaluate each DATA too, and draw the paper's Fig. 4.")
     ] = None,
+    force: _output.Force = False,
     as_json: _output.Json = False,
     gallery: _inputs.GalleryFile = None,
     probes: _inputs.ProbesFile = None,
@@ -104,6 +107,7 @@ def command(
     pooling: Annotated[str | None, _option("center, mean, max, min, evm or rerank.")] = None,
     splits: Annotated[int | None, _option("Splits to measure over.  [default: 50]")] = None,
     allow_overlap: _inputs.AllowOverlap = False,
+    similar_labels: _inputs.SimilarLabels = None,
     seed: _inputs.Seed = 0,
     mu1: Annotated[Number, _option("Mean of the genuine subject scores.")] = None,
     sigma1: Annotated[Number, _option("Their standard deviation.")] = None,
@@ -146,9 +150,10 @@ def command(
         splits,
         seed,
         allow_overlap,
+        similar_labels,
     )
     paths, ks = inputs or [], _inputs.counts(k, "k")
-    targets = check_targets(_one_rate(fpir, "fpir"), _one_rate(far, "far"), subjects)
+    targets = check_targets(_inputs.rate(fpir, "fpir"), _inputs.rate(far, "far"), subjects)
     has_file = bool(paths or gallery or scores)
     _inputs.needs(not has_file, "the other moments as flags, not a file", **required, **optional)
     _inputs.needs(
@@ -159,8 +164,8 @@ def command(
         report=report,
         subjects=subjects,
     )
-    _output.check_pictures([plot, fig4])
-    _output.check_outputs([save, plot, report, fig4], [*paths, *files.values()])
+    outputs = [(save, "statistics"), (plot, PICTURE), (report, PAGE), (fig4, PICTURE)]
+    _output.check_outputs(outputs, [*paths, *files.values()], force)
     if fig4:
         _figure4(paths, data, ks, targets, fig4, as_json)
         return
@@ -170,7 +175,7 @@ def command(
         else _from_flags(required | {"subjects": subjects}, optional, data, ks)
     )
     if save:
-        stats.save(save)
+        stats.save(save, force=force)
     for one in ks:
         stats.for_k(one)
     lead = ks[0] if ks else None
@@ -181,13 +186,6 @@ def command(
         _output.print_json(prediction.to_dict())
     else:
         _output.print_text(str(prediction))
-
-
-def _one_rate(text: str, name: str) -> float:
-    found = _inputs.rates([text], name)
-    if len(found) > 1:
-        raise ValueError(f"predict takes one --{name} at a time")
-    return found[0]
 
 
 def _is_statistics(path: Path) -> bool:

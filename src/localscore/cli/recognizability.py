@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
+from localscore._kinds import EMBEDDINGS, RESULTS
 from localscore.cli import recognizability_evaluate, recognizability_images
 from localscore.cli import recognizability_options as options
-from localscore.cli._inputs import Labels, Seed
-from localscore.cli._output import Json, check_outputs
+from localscore.cli._inputs import Labels, Seed, SimilarLabels
+from localscore.cli._output import Force, Json, check_outputs
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -25,14 +26,16 @@ def label(
     gallery: options.GalleryFile = None,
     leave_one_out: options.LeaveOneOut = False,
     calibrate: options.Calibrate = False,
+    similar_labels: SimilarLabels = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Compute each sample's true CCS, NNCCS and CCAS."""
     from localscore import recognizability
     from localscore.recognizability.tables import write_scores
 
-    check_outputs([out], [data, labels, gallery])
-    samples, centres = options.with_centres(data, labels, gallery)
+    check_outputs([(out, RESULTS)], [data, labels, gallery], force)
+    samples, centres = options.with_centres(data, labels, gallery, similar_labels)
     names = samples.labels
     true = recognizability.labels(samples.embeddings, names, leave_one_out=leave_one_out, **centres)
     if not true.usable.any():
@@ -54,15 +57,17 @@ def split(
     share: Annotated[float, typer.Option(help="Share of the identities to hold out.")] = 0.25,
     labels: Labels = None,
     seed: Seed = 0,
+    similar_labels: SimilarLabels = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Divide the identities into a training and a test file."""
     from localscore.io import read_embeddings
     from localscore.recognizability import hold_out
-    from localscore.recognizability.tables import check_npz_name, write_samples
+    from localscore.recognizability.tables import write_samples
 
-    check_outputs([check_npz_name(train), check_npz_name(test)], [data, labels])
-    samples = read_embeddings(data, labels)
+    check_outputs([(train, EMBEDDINGS), (test, EMBEDDINGS)], [data, labels], force)
+    samples = read_embeddings(data, labels, similar_labels=similar_labels, mmap=True)
     held = hold_out(samples.labels, share=share, rng=seed)
     counts: dict[str, int] = {}
     for name, path, part in (
@@ -87,16 +92,20 @@ def fit(
     landmarks: Annotated[int, typer.Option(help="Samples that anchor the kernel.")] = 1024,
     max_samples: Annotated[int, typer.Option(help="Subsample a larger training set.")] = 50_000,
     seed: Seed = 0,
+    similar_labels: SimilarLabels = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Fit a head on stored embeddings, validated on held-out identities."""
     from localscore.recognizability import Head
 
     head = Head(kind, calibrate=calibrate, landmarks=landmarks, max_samples=max_samples, rng=seed)
-    check_outputs([out], [data, labels, gallery])
-    samples, centres = options.with_centres(data, labels, gallery)
+    check_outputs([(out, "head")], [data, labels, gallery], force)
+    samples, centres = options.with_centres(data, labels, gallery, similar_labels)
     names = samples.labels
-    head.fit(samples.embeddings, names, leave_one_out=leave_one_out, **centres).save(out)
+    head.fit(samples.embeddings, names, leave_one_out=leave_one_out, **centres).save(
+        out, force=force
+    )
     options.report({"kind": kind, **vars(head.validation), "out": out}, as_json)
 
 
@@ -115,18 +124,22 @@ def aggregate(
     media: options.MediaColumn = None,
     ijb_meta: options.IjbMeta = None,
     labels: Labels = None,
+    similar_labels: SimilarLabels = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Filter and weight samples into one embedding per template."""
     from localscore.io import read_embeddings
     from localscore.recognizability import build_templates
     from localscore.recognizability.aggregation import template_labels
-    from localscore.recognizability.tables import check_npz_name, write_samples
+    from localscore.recognizability.tables import write_samples
 
-    check_outputs([check_npz_name(out)], [data, labels, head, scores, ijb_meta])
+    check_outputs([(out, EMBEDDINGS)], [data, labels, head, scores, ijb_meta], force)
     if head is None and scores is None and method != "average":
         raise ValueError(f"--method {method} needs predictions; give --head or --scores")
-    samples = read_embeddings(data, labels, require_labels=False)
+    samples = read_embeddings(
+        data, labels, require_labels=False, similar_labels=similar_labels, mmap=True
+    )
     rows, ids, clips = options.grouped(samples, templates, media, ijb_meta)
     if ids is None:
         raise ValueError(

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from localscore._kinds import PICTURE, RESULTS
 from localscore.cli import recognizability_options as options
-from localscore.cli._inputs import Labels, Seed, rates
-from localscore.cli._output import Json, check_outputs, note, print_json, print_table
+from localscore.cli._inputs import Labels, Seed, SimilarLabels, rates
+from localscore.cli._output import Force, Json, check_outputs, note, print_json, print_table
 
 if TYPE_CHECKING:
     from localscore._types import Floats
@@ -50,6 +51,8 @@ def evaluate(
         Path | None, typer.Option(help="A folder for quality.csv and templates.csv.")
     ] = None,
     seed: Seed = 0,
+    similar_labels: SimilarLabels = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Spearman correlations, error-versus-reject areas and template TAR.
@@ -58,7 +61,6 @@ def evaluate(
     """
     from localscore import figures
     from localscore import recognizability as recog
-    from localscore.figures.style import image_format
     from localscore.io import read_embeddings, write_table
     from localscore.io.ijb import read_pairs
     from localscore.recognizability.evaluation import FMRS, check_targets
@@ -67,13 +69,13 @@ def evaluate(
     check_targets(fmrs, limit)
     written = [] if out is None else [out / "quality.csv", out / "templates.csv"]
     sources = [data, labels, head, scores, ijb_meta, ijb_pairs, *map(Path, quality or [])]
-    check_outputs([plot, *written], sources)
-    if plot is not None:
-        image_format(plot)
+    check_outputs([(plot, PICTURE), *((path, RESULTS) for path in written)], sources, force)
     if calibrate and (head or scores):
         raise ValueError("a head is calibrated or not when it is fitted; leave out --calibrate")
 
-    samples = read_embeddings(data, labels, require_labels=ijb_pairs is None)
+    samples = read_embeddings(
+        data, labels, require_labels=ijb_pairs is None, similar_labels=similar_labels, mmap=True
+    )
     rows, ids, clips = options.grouped(samples, templates, media, ijb_meta)
     others = {name: values[rows] for name, values in _qualities(samples, quality or []).items()}
     if ijb_pairs is not None and ids is None:

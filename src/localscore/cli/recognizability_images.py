@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from localscore._kinds import PICTURE, RESULTS
 from localscore.cli import recognizability_options as options
-from localscore.cli._inputs import Labels, Seed
-from localscore.cli._output import Json, check_outputs
+from localscore.cli._inputs import Labels, Seed, SimilarLabels
+from localscore.cli._output import Force, Json, check_outputs
 
 if TYPE_CHECKING:
     from localscore._types import Array
@@ -49,6 +50,8 @@ def tune(
     weights: options.Weights = None,
     device: options.Device = "auto",
     seed: Seed = 0,
+    similar_labels: SimilarLabels = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Fine-tune a backbone and head on images, with labels from DATA's embeddings.
@@ -61,8 +64,9 @@ def tune(
         learning_rate, weight_decay, batch_size, epochs, patience, held_out, anneal, augment, seed
     )
     saved = checkpoint or out.with_name(f"{out.name}.partial")
-    check_outputs([out, saved], [data, labels, gallery, weights])
-    samples, centres = options.with_centres(data, labels, gallery)
+    outputs = [(out, "network"), (saved, "fine-tuning checkpoint")]
+    check_outputs(outputs, [data, labels, gallery, weights], force)
+    samples, centres = options.with_centres(data, labels, gallery, similar_labels)
     network = fine_tune(
         options.image_files(samples, data, images),
         samples.embeddings,
@@ -75,7 +79,7 @@ def tune(
         progress=True,
         **centres,
     )
-    network.save(out)
+    network.save(out, force=force)
     if checkpoint is None:
         saved.unlink()
     run = {"epochs": len(network.history) - 1, "best_epoch": network.epoch}
@@ -96,6 +100,7 @@ def predict(
     backbone: options.OwnBackbone = None,
     batch_size: options.BatchSize = 64,
     device: options.Device = "auto",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Predict CCS and CCAS with a head or a fine-tuned network."""
@@ -103,13 +108,13 @@ def predict(
     from localscore.recognizability import Head
     from localscore.recognizability.tables import write_scores
 
-    check_outputs([out], [data, head])
+    check_outputs([(out, RESULTS)], [data, head], force)
     model = options.any_head(head, backbone, device)
     partial, failures = out.with_name(f"{out.name}.partial"), 0
     if isinstance(model, Head):
         if data.is_dir():
             raise ValueError(f"{head} takes embeddings; make them with localscore embed")
-        samples = read_embeddings(data, require_labels=False)
+        samples = read_embeddings(data, require_labels=False, similar_labels="distinct", mmap=True)
         keys, predicted = options.keys(samples), model.predict(samples.embeddings)
     else:
         keys, predicted, failures = _from_images(model, data, images, batch_size, partial)
@@ -132,7 +137,7 @@ def _from_images(
     from localscore.recognizability import embed
 
     if data.suffix.lower() in (".npz", ".npy", ".mat"):
-        samples = read_embeddings(data, require_labels=False)
+        samples = read_embeddings(data, require_labels=False, similar_labels="distinct", mmap=True)
         keys, files = options.keys(samples), options.image_files(samples, data, images)
     else:
         listed = list_images(data, root=images)
@@ -152,16 +157,15 @@ def sheet(
     out: Picture,
     by: Annotated[str, typer.Option(help="The column to order by.")] = "ccs",
     count: Annotated[int, typer.Option(help="Images to show, at evenly spaced ranks.")] = 40,
+    force: Force = False,
 ) -> None:
     """Draw a contact sheet of images in order of recognizability."""
     from localscore import _checks, figures
-    from localscore.figures.style import image_format
     from localscore.io import read_table
     from localscore.io.images import list_images
     from localscore.recognizability.tables import CALIBRATED, numbers
 
-    image_format(out)
-    check_outputs([out], [scores])
+    check_outputs([(out, PICTURE)], [scores], force)
     files, table = list_images(scores, root=images).files, read_table(scores)
     name = CALIBRATED + by if CALIBRATED + by in table else by.lower()
     values = numbers(table[_checks.choice(name, "column", list(table.columns))], repr(name))
@@ -183,14 +187,13 @@ def explain(
     bgr: options.Bgr = False,
     weights: options.Weights = None,
     device: options.Device = "auto",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Draw a saliency map, and the prediction under growing blur and occlusion."""
     from localscore import figures, recognizability
-    from localscore.figures.style import image_format
 
-    image_format(out)
-    check_outputs([out], [image, head])
+    check_outputs([(out, PICTURE)], [image, head], force)
     loaded = options.any_head(head, backbone, device)
     encoder = model and options.encoder(model, size, mean, std, bgr, weights, device)
     found = recognizability.explain(image, loaded, model=encoder, grid=grid)

@@ -1,6 +1,7 @@
 """Options that ``embed`` and the ``recognizability`` commands share, and what they load."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -100,18 +101,21 @@ def stored_head(path: Path | None) -> "Head | None":
 
 
 def with_centres(
-    data: Path, labels: Path | None, gallery: Path | None
+    data: Path, labels: Path | None, gallery: Path | None, similar: str | None
 ) -> tuple["Embeddings", dict[str, Any]]:
     """The samples to label, and the keyword arguments that take centres from ``gallery``."""
+    import numpy as np
+
+    from localscore._labels import reconciled
     from localscore.io import comparable, read_embeddings
 
+    read = partial(read_embeddings, similar_labels=similar, mmap=True)
     if gallery is None:
-        return read_embeddings(data, labels), {}
-    samples = read_embeddings(data, labels, part="probes")
-    enrolled = read_embeddings(gallery, part="gallery")
+        return read(data, labels), {}
+    samples, enrolled = read(data, labels, part="probes"), read(gallery, part="gallery")
     names, gallery_labels = comparable(samples.labels, enrolled.labels)
     centres = {"gallery": enrolled.embeddings, "gallery_labels": gallery_labels}
-    return replace(samples, labels=names), centres
+    return replace(samples, labels=reconciled(names, similar, np.unique(gallery_labels))), centres
 
 
 def keys(samples: "Embeddings") -> dict[str, "Array"]:

@@ -1,19 +1,23 @@
-"""``localscore score``: search a gallery, verify claims, and keep a saved gallery up to date."""
+"""``localscore score``: keep a watchlist, calibrate it, and search it or verify claims."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from localscore._kinds import RESULTS
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
-    from localscore._types import Array
     from localscore.cli._sources import Reader
-    from localscore.io import Embeddings
-    from localscore.scoring import Gallery
+    from localscore.scoring import Calibration, Gallery
 
-_BYTES_PER_RESULT = 500  # As Python values and text.
+Text = str | None
+
+
+def _rate(text: str) -> Any:
+    return typer.Option(metavar="RATE", help=text)
 
 
 def command(
@@ -21,21 +25,39 @@ def command(
     probes: _inputs.ProbesFile = None,
     top: Annotated[int, typer.Option(min=1, help="How many subjects to list for a probe.")] = 1,
     claim: Annotated[
-        str | None, typer.Option(help="Verify instead: the subject that all probes claim to be.")
+        Text, typer.Option(help="Verify instead: the subject that all probes claim to be.")
     ] = None,
     claims: Annotated[
         Path | None, typer.Option(help="Verify instead: a labels file with each probe's claim.")
     ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(help="Accept scores above this. Take it from evaluate, with equal settings."),
+    fpir: Annotated[Text, _rate("Calibrate searches to name this share of strangers.")] = None,
+    far: Annotated[Text, _rate("Calibrate claims to accept this share of strangers'.")] = None,
+    confidence: Annotated[
+        Text, _rate("Make those rates upper bounds, as with 95%. 'none' undoes it.")
     ] = None,
-    method: Annotated[str, typer.Option(help=_inputs.METHODS_HELP)] = "localscore",
-    pooling: Annotated[str, typer.Option(help=_inputs.POOLINGS_HELP)] = "center",
-    k: Annotated[int, typer.Option("--k", "-k", min=1, help="Which nearest sample to use.")] = 1,
+    calibration_probes: Annotated[
+        Path | None,
+        typer.Option(help="Labelled samples like those to come, to calibrate on. They are saved."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Accept scores above this, in place of a calibration.")
+    ] = None,
+    method: Annotated[
+        Text, typer.Option(help=f"{_inputs.METHODS_HELP}  [default: the saved one, or localscore]")
+    ] = None,
+    pooling: Annotated[
+        Text, typer.Option(help=f"{_inputs.POOLINGS_HELP}  [default: the saved one, or center]")
+    ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option(
+            "--k", "-k", min=1, help="Which nearest sample.  [default: the saved k, or 1]"
+        ),
+    ] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="Fit the method anew.")] = False,
     add: Annotated[Path | None, typer.Option(help="Enrol the embeddings in this file.")] = None,
     add_labels: Annotated[Path | None, typer.Option(help="A labels file for --add.")] = None,
-    add_as: Annotated[str | None, typer.Option(help="One label for all of --add.")] = None,
+    add_as: Annotated[Text, typer.Option(help="One label for all of --add.")] = None,
     remove: Annotated[
         list[str] | None, typer.Option(help="Remove this subject, before any --add. Repeatable.")
     ] = None,
@@ -53,153 +75,120 @@ def command(
     gallery_labels: _inputs.GalleryLabels = None,
     columns: _inputs.Columns = None,
     label_column: _inputs.LabelColumn = None,
+    similar_labels: _inputs.SimilarLabels = None,
     csv: Annotated[
         Path | None, typer.Option(help="Write the results here, not to the screen.")
     ] = None,
+    force: _output.Force = False,
     as_json: _output.Json = False,
 ) -> None:
-    """Search a gallery, verify claims, or enrol and remove subjects.
+    """Calibrate a gallery, search it, verify claims, or enrol and remove subjects.
 
     \b
-    localscore score --gallery faces.npz --save people.npz
-    localscore score --gallery people.npz --probes new.npy --top 3
-    localscore score --gallery people.npz --probes new.npy --claim ann --threshold 1.4
+    localscore score --gallery faces.npz --fpir 1% --far 0.1% --save people.npz
+    localscore score --gallery people.npz --probes new.npy
+    localscore score --gallery people.npz --probes new.npy --claim ann
     localscore score --gallery people.npz --add new.npy --add-as bo --update
     """
-    from localscore import _checks, io
-    from localscore.cli import _sources
-    from localscore.scoring import METHODS, POOLINGS
+    from localscore import _checks, _files, io
+    from localscore.cli import _sources, score_results
 
     _inputs.needs(probes, "--probes", claim=claim, claims=claims, threshold=threshold, csv=csv)
     _inputs.needs(add, "--add", add_labels=add_labels, add_as=add_as)
     _inputs.at_most_one(claim=claim, claims=claims, top=top > 1)
     _inputs.at_most_one(add_labels=add_labels, add_as=add_as)
     _inputs.at_most_one(save=save, update=update)
+    _inputs.at_most_one(threshold=threshold, **({"fpir": fpir} if fpir else {"far": far}))
     if not (probes or save or update):
         raise ValueError("give --probes to score, or --save or --update to keep the gallery")
-    settings = {
-        "pooling": _checks.choice(pooling, "pooling", POOLINGS),
-        "method": _checks.choice(method, "method", METHODS),
-        "k": k,
-    }
     if threshold is not None:
         _checks.number(threshold, "--threshold")
-    target = _target(gallery, save, update)
-    sources = [gallery, probes, claims, add, add_labels, templates, gallery_labels]
-    _output.check_outputs([save, csv], sources)
-
-    reader = _sources.Reader(columns, label_column, cameras)
-    read_at = gallery.stat().st_mtime_ns if update else None
-    enrolled = _sources.enrol(
-        reader.gallery(gallery, gallery_labels), similarity, clusters, weights,
-        None if templates is None else reader.samples(templates),
-    )  # fmt: skip
-    if remove:
-        enrolled.remove(io.like(remove, enrolled.subjects))
-    if add is not None:
-        _add(enrolled, reader, add, add_labels, add_as)
-    results = {}
-    if probes is not None:
-        found = reader.samples(probes, part="probes", labelled=False)
-        claimed = _claimed(claim, claims, len(found.embeddings), enrolled)
-        results = _results(enrolled, found, claimed, top, threshold, settings)
-    if target is not None:
-        if method == "fitted":
-            enrolled.fit(pooling=pooling, k=k)
-        if update and gallery.stat().st_mtime_ns != read_at:
-            raise ValueError(f"another program changed {gallery} meanwhile; run this again")
-        enrolled.save(target)
-        _output.note(f"Saved {_sources.size_of(enrolled)} to {target}")
-    size = {"subjects": len(enrolled.subjects), "samples": len(enrolled), "saved": target}
-    _show(results, settings | {"similarity": enrolled.similarity, "gallery": size}, csv, as_json)
-
-
-def _target(gallery: Path, save: Path | None, update: bool) -> Path | None:
-    """Where the gallery is written. Only a saved gallery is ever replaced."""
-    from localscore.cli._sources import is_saved
-
-    if update and not is_saved(gallery):
+    texts = {"fpir": fpir, "far": far, "confidence": confidence}
+    targets: dict[str, Any] = {
+        name: None if text.lower() == "none" else _inputs.rate(text, name)
+        for name, text in texts.items()
+        if text is not None
+    }
+    saved = _sources.is_saved(gallery)
+    if update and not saved:
         raise ValueError(f"{gallery} is not a saved gallery; give --save FILE instead of --update")
-    if save is not None and save.is_file():
-        if gallery.exists() and save.samefile(gallery) and is_saved(gallery):
-            raise ValueError(f"to change {gallery} in place, give --update instead of --save")
-        if save.stat().st_size and not is_saved(save):
-            raise ValueError(
-                f"{save} is not a saved gallery, and would be lost; choose another name"
+    if saved and save and save.exists() and save.samefile(gallery):
+        raise ValueError(f"to change {gallery} in place, give --update instead of --save")
+    sources = [gallery, probes, claims, add, add_labels, templates, gallery_labels]
+    _output.check_outputs(
+        [(save, "gallery"), (csv, RESULTS)], [*sources, calibration_probes], force
+    )
+
+    reader, target = (
+        _sources.Reader(columns, label_column, cameras, similar_labels),
+        gallery if update else save,
+    )
+    with _files.locked(target) if target else contextlib.nullcontext():
+        enrolled = reader.enrol(
+            reader.gallery(gallery, gallery_labels), similarity, clusters,
+            None if saved and add else weights,
+            None if templates is None else reader.samples(templates),
+        )  # fmt: skip
+        before = enrolled.calibration
+        enrolled.use(method=method, pooling=pooling, k=k)
+        if remove:
+            enrolled.remove(_sources.as_known(remove, enrolled))
+        if add is not None:
+            _add(enrolled, reader, add, add_labels, add_as, weights)
+        if refit:
+            enrolled.refit()
+        if calibration_probes is not None:
+            strangers = reader.samples(calibration_probes, part="probes")
+            targets["probes"] = strangers.embeddings
+            targets["probe_labels"] = _sources.as_known(strangers.labels, enrolled)
+        if targets:
+            enrolled.calibrate(**({"fpir": None} if far and not before else {}) | targets)
+        if target or threshold is None:
+            _say_what_moved(before, enrolled.calibration)
+        found = None
+        if probes is not None:
+            samples = reader.samples(probes, part="probes", labelled=False)
+            claimed = (
+                io.read_labels(claims) if claims else claim and [claim] * len(samples.embeddings)
             )
-    return gallery if update else save
+            found = score_results.scored(enrolled, samples, claimed, top)
+        if target is not None:
+            enrolled.save(target, force=force)
+            _output.note(f"Saved {_sources.size_of(enrolled)} to {target}")
+    results = {} if found is None else score_results.decided(enrolled, found, threshold)
+    score_results.show(results, enrolled, target, threshold is None, csv, as_json)
 
 
 def _add(
-    gallery: "Gallery", reader: "Reader", path: Path, labels: Path | None, label: str | None
-) -> None:
+    gallery: "Gallery", reader: "Reader", path: Path, labels: Path | None, label: Text,
+    weights: Text,
+) -> None:  # fmt: skip
+    from localscore.cli._sources import as_known, column
     from localscore.io import like
 
+    if weights is None and gallery.enrolled.is_weighted:
+        raise ValueError(f"the gallery is weighted, so name the weights in {path} with --weights")
     new = reader.samples(path, labels, labelled=label is None)
-    subjects = like(
-        new.labels if label is None else [label] * len(new.embeddings), gallery.subjects
-    )
     known, cameras = gallery.enrolled.camera_names, new.cameras
-    cameras = None if known is None or cameras is None else like(cameras, known)
-    gallery.add(new.embeddings, subjects, cameras=cameras)
+    gallery.add(
+        new.embeddings,
+        as_known(new.labels if label is None else [label] * len(new.embeddings), gallery),
+        cameras=None if known is None or cameras is None else like(cameras, known),
+        weights=None if weights is None else column(new, weights, "--weights"),
+    )
 
 
-def _claimed(claim: str | None, path: Path | None, probes: int, gallery: "Gallery") -> Any:
-    from localscore.io import like, read_labels
-
-    if path is not None:
-        return like(read_labels(path), gallery.subjects)
-    return None if claim is None else like([claim] * probes, gallery.subjects)
-
-
-def _results(
-    gallery: "Gallery",
-    probes: "Embeddings",
-    claimed: "Array | None",
-    top: int,
-    threshold: float | None,
-    settings: dict[str, Any],
-) -> "dict[str, Array]":
-    """One row for each claim, or for each of a probe's best subjects."""
-    import numpy as np
-
-    from localscore._machine import require_memory
-
-    if top > len(gallery.subjects):
-        raise ValueError(
-            f"--top is {top:,}, but the gallery has only {len(gallery.subjects):,} subjects"
-        )
-    count = len(probes.embeddings) * top
-    require_memory(count * _BYTES_PER_RESULT, f"listing {count:,} results", "lower --top")
-    rows = np.repeat(np.arange(len(probes.embeddings)), top)
-    results: dict[str, Array] = {"probe": rows}
-    if (paths := probes.extras.get("path", probes.extras.get("paths"))) is not None:
-        results["path"] = paths[rows].astype(str)
-    if len(probes.labels):
-        results["label"] = probes.labels[rows]
-    if claimed is None:
-        matches = gallery.search(probes.embeddings, top=top, **settings)
-        results["rank"] = np.arange(len(rows)) % top + 1
-        results |= {"subject": matches.labels.ravel(), "score": matches.scores.ravel()}
-    else:
-        scores = gallery.verify(probes.embeddings, claimed, **settings)
-        results |= {"claim": claimed, "score": scores}
-    if threshold is not None:
-        results["accepted"] = results["score"] > threshold
-    return results
-
-
-def _show(
-    results: "dict[str, Array]", record: dict[str, Any], csv: Path | None, as_json: bool
-) -> None:
-    columns = {name: values.tolist() for name, values in results.items()}
-    if csv is not None:
-        from localscore import io
-
-        io.write_table(columns, csv)
-        _output.note(f"Wrote {csv}")
-    if as_json:
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        _output.print_json(record | {"results": rows})
-    elif columns and csv is None:
-        _output.print_table(columns)
+def _say_what_moved(before: "Calibration | None", now: "Calibration | None") -> None:
+    if now is None or now is before:
+        return
+    earlier = before.asked() if before else {}
+    for name, threshold in now.asked().items():
+        old = earlier[name].value if name in earlier else None
+        if threshold.value is None:
+            _output.note(f"Decisions at {name} are refused from now on: {threshold.refusal}")
+        else:
+            moved = "is" if old is None else f"moved from {old:.6g} to"
+            _output.note(
+                f"Calibrated {now.scoring} on {now.subjects:,} subjects: the threshold for {name} "
+                f"{moved} {threshold.value:.6g}"
+            )

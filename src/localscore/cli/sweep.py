@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from localscore._kinds import PICTURE, RESULTS
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def command(
     out: Annotated[Path | None, Option(help="Save the result, for SweepResult.load.")] = None,
     csv: Annotated[Path | None, Option(help="Write the summary table.")] = None,
     plot: Annotated[Path | None, Option(help="Draw both metrics (PNG, PDF or SVG).")] = None,
+    force: _output.Force = False,
     as_json: _output.Json = False,
 ) -> None:
     """Simulate the baseline and LocalScore over a grid of k and model parameters."""
@@ -68,8 +70,8 @@ def command(
     config = configure(file, flags | rates | effort, fixed or [], vary or [])
     drawn = build(config.pop("model", "circle"), config.pop("parameters"))
     rng = config.pop("seed", None if checkpoint and checkpoint.exists() else 0)
-    _output.check_outputs([out, csv, plot, checkpoint], [file])
-    _output.check_pictures([plot])
+    outputs = [(out, "sweep"), (csv, RESULTS), (plot, PICTURE), (checkpoint, "sweep")]
+    _output.check_outputs(outputs, [file], force)
     if plot and len(config["grid"]) > 2:
         raise ValueError("--plot draws up to two swept names; use --out, then plot(at=...)")
     cluster = sim.on_cluster(scheduler) if scheduler else contextlib.nullcontext()
@@ -86,7 +88,7 @@ def command(
 
 def _write(result: "SweepResult", out: Path | None, csv: Path | None, plot: Path | None) -> None:
     if out:
-        result.save(out)
+        result.save(out, force=True)  # check_outputs has had its say.
     if csv:
         from localscore.io import write_table
 

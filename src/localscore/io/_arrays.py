@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from localscore._files import numpy_errors, read_npz
+from localscore._machine import require_memory
 from localscore._types import Array, FilePath
 from localscore.io import _names
 
@@ -39,14 +40,16 @@ def is_archive(path: FilePath) -> bool:
     return suffix(path) in (".npz", ".mat")
 
 
-def read_npy(path: FilePath) -> Array:
-    """One array, memory-mapped and read-only."""
+def read_npy(path: FilePath, mmap: bool = False) -> Array:
+    """One array: in memory, or else mapped, which ties it to the file."""
     with numpy_errors(path):
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
     if not isinstance(mapped, np.ndarray):
         mapped.close()
         raise ValueError(f"{path} is an .npz archive; give it that extension")
-    return mapped
+    if not mmap:
+        require_memory(mapped.nbytes, f"reading {path}", "map it, with mmap=True")
+    return mapped if mmap else np.array(mapped)
 
 
 def read_archive(path: FilePath) -> dict[str, Array]:

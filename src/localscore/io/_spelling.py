@@ -2,12 +2,10 @@
 
 import re
 import unicodedata
-import warnings
-from collections.abc import Iterable
 
 import numpy as np
 
-from localscore._types import Array, FilePath
+from localscore._types import Array
 
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _SAVED_AS_FLOAT = r"^-?((0|[1-9]\d{0,14})\.0+|\d\.\d{6,}e\+(0\d|1[0-4]))$"
@@ -28,17 +26,3 @@ def as_labels(texts: list[str]) -> Array:
         if (values == values.round()).all():
             return values.astype(np.int64)
     return np.array(texts)
-
-
-def check_spelling(labels: Iterable[str], path: FilePath) -> None:
-    """Warn of two labels that may be one subject typed in two ways. Both are kept as they are."""
-    seen: dict[str, str] = {}
-    for label in sorted(labels):
-        loose = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if (twin := seen.setdefault(loose, label)) != label:
-            warnings.warn(
-                f"{path}: the labels {twin!r} and {label!r} are spelled almost alike, and count "
-                "as two subjects",
-                stacklevel=2,
-            )
-            return

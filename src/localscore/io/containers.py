@@ -10,7 +10,7 @@ class Embeddings:
     """Samples, and what their file says about each.
 
     Attributes:
-        embeddings: Shape (n, dimensions) or (n, channels, parts). A memory map for ``.npy``.
+        embeddings: Shape (n, dimensions) or (n, channels, parts).
         labels: Each sample's subject, as int64 or text. Empty if labels were optional and absent.
         cameras: Each sample's camera, if the file has them.
         extras: Every other per-sample array or column, by its name in lower case.

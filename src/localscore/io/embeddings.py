@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from localscore import _checks
+from localscore._labels import reconciled
 from localscore._types import Array, FilePath, Floats
 from localscore.io import _arrays, _names, matrices
 from localscore.io.containers import Embeddings, ScoreMatrix
@@ -19,8 +20,10 @@ def read_embeddings(
     columns: str | None = None,
     label_column: str | None = None,
     require_labels: bool = True,
+    similar_labels: str | None = "warn",
+    mmap: bool = False,
 ) -> Embeddings:
-    """Read embeddings from ``.npz``, ``.npy`` (memory-mapped), ``.mat``, CSV, TSV or Parquet.
+    """Read embeddings from ``.npz``, ``.npy``, ``.mat``, CSV, TSV or Parquet.
 
     Args:
         path: The file. Its extension decides the format, and any other is read as text.
@@ -32,6 +35,8 @@ def read_embeddings(
             or else the columns of fractions.
         label_column: The column or array with the labels, if its name is not a usual one.
         require_labels: If false, a file without labels gives an empty ``labels``.
+        similar_labels: As in `Gallery`. By default they are kept, with a warning.
+        mmap: Map a ``.npy`` file and don't read it. The file must not change meanwhile.
 
     Raises:
         ValueError: If the file is damaged, pickled or ambiguous, naming the line where it can.
@@ -41,14 +46,16 @@ def read_embeddings(
     if _arrays.is_archive(path):
         values, facts = _from_arrays(_one_part(path, part), path, own_column)
     elif _arrays.suffix(path) == ".npy":
-        values, facts = _shaped(_arrays.read_npy(path), str(path)), Facts()
+        values, facts = _shaped(_arrays.read_npy(path, mmap), str(path)), Facts()
     else:
         values, facts, names = _from_table(path, columns, own_column)
     if labels is not None:
         given = read_facts(labels, len(values), label_column)
         cameras = facts.cameras if given.cameras is None else given.cameras
         facts = Facts(given.labels, cameras, facts.extras | given.extras)
-    return replace(_combined(values, facts, path, require_labels), columns=tuple(names))
+    return replace(
+        _combined(values, facts, path, require_labels, similar_labels), columns=tuple(names)
+    )
 
 
 def read_dataset(
@@ -57,17 +64,26 @@ def read_dataset(
     *,
     columns: str | None = None,
     label_column: str | None = None,
+    similar_labels: str | None = "warn",
+    mmap: bool = False,
 ) -> Embeddings | tuple[Embeddings, Embeddings] | ScoreMatrix:
     """Read whatever one file holds: samples, a gallery and its probes, or a score matrix.
 
     The options are those of `read_embeddings`.
     """
     if labels is not None or not _arrays.is_archive(path):
-        return read_embeddings(path, labels, columns=columns, label_column=label_column)
+        return read_embeddings(
+            path,
+            labels,
+            columns=columns,
+            label_column=label_column,
+            similar_labels=similar_labels,
+            mmap=mmap,
+        )
     arrays = _arrays.read_archive(path)
 
     def samples(held: dict[str, Array]) -> Embeddings:
-        return _combined(*_from_arrays(held, path, label_column), path, True)
+        return _combined(*_from_arrays(held, path, label_column), path, True, similar_labels)
 
     if _has_parts(arrays, path):
         return samples(_arrays.part(arrays, "gallery")), samples(_arrays.part(arrays, "probes"))
@@ -131,7 +147,9 @@ def _from_table(
     return values, table_facts(table, label, set(names)), names
 
 
-def _combined(values: Floats, facts: Facts, path: FilePath, require_labels: bool) -> Embeddings:
+def _combined(
+    values: Floats, facts: Facts, path: FilePath, require_labels: bool, similar: str | None
+) -> Embeddings:
     if facts.labels is None and require_labels:
         others = _checks.listing(map(repr, facts.extras))
         choose = f"choose one of {others} with --label-column, " if others else ""
@@ -140,4 +158,4 @@ def _combined(values: Floats, facts: Facts, path: FilePath, require_labels: bool
             "labels file"
         )
     labels = np.empty(0, np.int64) if facts.labels is None else facts.labels
-    return Embeddings(values, labels, facts.cameras, facts.extras)
+    return Embeddings(values, reconciled(labels, similar, source=path), facts.cameras, facts.extras)

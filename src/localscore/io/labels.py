@@ -3,11 +3,13 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
+from localscore._labels import reconciled
 from localscore._types import Array, FilePath
 from localscore.io import _arrays, _layout, _names, _spelling
 
@@ -33,24 +35,26 @@ def comparable(*groups: Array) -> list[Array]:
     return list(groups)
 
 
-def like(labels: Any, known: Array) -> Array:
-    """Labels from another source, in the type of the ``known`` ones where they allow it."""
+def like(labels: ArrayLike, known: Array, *, similar_labels: str | None = "distinct") -> Array:
+    """Labels from another source, in the type of the ``known`` ones where they allow it.
+
+    ``similar_labels`` is as in `Gallery`, for a label that is nearly a known one.
+    """
     found = _checks.labels(labels)
-    if known.dtype.kind == "U":
-        return found.astype(str)
-    return _spelling.as_labels(found.tolist()) if found.dtype.kind == "U" else found
+    if known.dtype.kind == found.dtype.kind == "i":
+        return found
+    found = reconciled(found.astype(str), similar_labels, known)
+    return found if known.dtype.kind == "U" else _spelling.as_labels(found.tolist())
 
 
 def subject_labels(table: "Table", name: str) -> Array:
     """A table's column of subjects, checked for what typing and spreadsheets leave behind."""
     labels = table.labels(name)
-    if labels.dtype.kind == "U":
-        if _names.key(labels[-1]) in ("total", "totals", "sum") and labels[-1] not in labels[:-1]:
-            raise ValueError(
-                f"{table.place(len(labels) - 1, name)}: {str(labels[-1])!r} looks like a row of "
-                "totals; delete it, or rename that subject"
-            )
-        _spelling.check_spelling(set(labels.tolist()), table.path)
+    if _names.key(labels[-1]) in ("total", "totals", "sum") and labels[-1] not in labels[:-1]:
+        raise ValueError(
+            f"{table.place(len(labels) - 1, name)}: {str(labels[-1])!r} looks like a row of "
+            "totals; delete it, or rename that subject"
+        )
     return labels
 
 
@@ -85,7 +89,7 @@ def read_facts(path: FilePath, rows: int | None, chosen: str | None = None) -> F
     """A labels file, checked to describe ``rows`` samples."""
     remedy = "name its labels 'label', or choose them with --label-column"
     if _arrays.suffix(path) == ".npy":
-        return Facts(np.array(_checks.labels(_arrays.read_npy(path), str(path), rows)))
+        return Facts(_checks.labels(_arrays.read_npy(path), str(path), rows))
     if _arrays.is_archive(path):
         arrays = _arrays.read_archive(path)
         label = _names.label_name(arrays, chosen, path)

@@ -11,16 +11,21 @@ _CORNER = {"probe", "probes", "query", "probelabel", "label"}
 
 
 def read_matrix(
-    path: FilePath, *, gallery_labels: FilePath | None = None, probe_labels: FilePath | None = None
+    path: FilePath,
+    *,
+    gallery_labels: FilePath | None = None,
+    probe_labels: FilePath | None = None,
+    mmap: bool = False,
 ) -> ScoreMatrix:
     """Read a probes × samples matrix with its labels.
 
     Args:
         path: An ``.npz`` or ``.mat`` file with ``scores`` or ``distances``, ``gallery_labels``
             and ``probe_labels``; a table with the gallery's labels in its header and the probes'
-            in its first column; or a bare matrix as ``.npy`` (memory-mapped) or text.
+            in its first column; or a bare matrix as ``.npy`` or text.
         gallery_labels: For a bare matrix, a labels file with one row per column of the matrix.
         probe_labels: For a bare matrix, a labels file with one row per row of the matrix.
+        mmap: As in `read_embeddings`.
     """
     if (gallery_labels is None) != (probe_labels is None):
         raise ValueError("give both --gallery-labels and --probe-labels, or neither")
@@ -34,7 +39,7 @@ def read_matrix(
     if _arrays.is_archive(path):
         matrix, distance = _named_matrix(_arrays.read_archive(path), path)
     elif _arrays.suffix(path) == ".npy":
-        matrix = _checked(_arrays.read_npy(path), path)
+        matrix = _checked(_arrays.read_npy(path, mmap), path)
     else:
         from localscore.io import _table  # Array files need no pyarrow.
 

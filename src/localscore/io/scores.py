@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from localscore import _checks
+from localscore._labels import reconciled
 from localscore._types import Array, Bools, FilePath, Floats, Ints
 from localscore.io import _arrays, _cells, _names, _spelling, _table
 from localscore.io._table import Table
@@ -39,12 +40,13 @@ def read_score_lists(genuine: FilePath, impostor: FilePath) -> ScoreLists:
     return _without_failures(mated, others, distance, f"{genuine} and {impostor}")
 
 
-def read_scores(path: FilePath) -> ScoreLists:
+def read_scores(path: FilePath, *, similar_labels: str | None = None) -> ScoreLists:
     """Read one file of comparisons in any of bob's formats. NaN is a failure to acquire.
 
     Without a header, the columns are: claimed id, real id, probe, score; or those with a model
     label second; or 1 (genuine) or -1 (impostor), and score. With a header, they are
     ``bio_ref_subject_id``, ``probe_subject_id`` and ``score``, or ``mated`` and ``score``.
+    ``similar_labels`` is as in `Gallery`.
     """
     table = _table.read(path, _names.spellings(_SCORE), spaces=True)
     if not table.has_header:
@@ -58,7 +60,7 @@ def read_scores(path: FilePath) -> ScoreLists:
     if not _names.pick(table.names, _CLAIMED, path) and _names.pick(table.names, _MATED, path):
         mated = _flags(table)
         return _without_failures(scores[mated], scores[~mated], distance, path)
-    claimed, real = _subjects(table)
+    claimed, real = _subjects(table, similar_labels)
     mated = claimed == real
     lists = _without_failures(scores[mated], scores[~mated], distance, path)
     return _with_matrix(lists, table, scores, claimed, real)
@@ -127,14 +129,15 @@ def _numbered(texts: list[str], codes: Ints, numbers: dict[str, int]) -> Ints:
     return np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)[codes]
 
 
-def _subjects(table: Table) -> list[Ints]:
+def _subjects(table: Table, similar: str | None) -> list[Ints]:
     """Each row's claimed and real subject, in one numbering from 0."""
     remedy = "bob's CSV files have 'bio_ref_subject_id', 'probe_subject_id' and 'score'"
     names = [_names.require(table.names, role, table.path, remedy) for role in (_CLAIMED, _REAL)]
     numbers: dict[str, int] = {}
     columns = [_numbered(*table.distinct(name), numbers) for name in names]
-    _spelling.check_spelling(numbers, table.path)
-    return columns
+    spelled = reconciled(np.array(list(numbers)), similar, source=table.path).tolist()
+    merged = _numbered(spelled, np.arange(len(spelled)), {})
+    return [merged[column] for column in columns]
 
 
 def _groups(table: Table, role: _names.Role, subjects: Ints) -> tuple[Ints, Array]:

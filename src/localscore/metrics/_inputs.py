@@ -8,7 +8,7 @@ from localscore import _checks
 from localscore._types import Floats
 
 
-def score_list(values: Any, name: str, distance: bool = False) -> Floats:
+def score_list(values: Any, name: str, distance: bool | None = False) -> Floats:
     """A non-empty vector in which higher is more alike. NaN is not looked for."""
     scores = _checks.floats(values, name)
     if scores.size == 0:

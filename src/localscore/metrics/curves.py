@@ -59,7 +59,7 @@ class CurveCounter:
         )
 
 
-def curve_of(positives: Floats, negatives: Floats, distance: bool = False) -> Curve:
+def curve_of(positives: Floats, negatives: Floats, distance: bool | None = False) -> Curve:
     """The curve of two vectors. ``distance`` says that they are negated distances."""
     counter = CurveCounter(positives)
     counter.add(negatives)

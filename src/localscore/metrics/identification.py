@@ -8,6 +8,7 @@ from localscore import _checks
 from localscore._types import Floats, Ints
 from localscore.metrics._inputs import target_rates, without_nan
 from localscore.metrics.curves import Curve, curve_of
+from localscore.metrics.direction import check_direction, some_pairs
 from localscore.metrics.thresholds import OperatingPoint, measure_at, operating_point
 
 
@@ -33,12 +34,14 @@ def require_non_mated(mates: Ints) -> None:
         raise ValueError("no probe is non-mated, so FPIR is undefined; leave some subjects out")
 
 
-def _matrix(scores: Any, mates: Any, distance: bool) -> tuple[Floats, Ints]:
+def _matrix(scores: Any, mates: Any, distance: bool | None) -> tuple[Floats, Ints]:
     matrix = _checks.floats(scores, "scores")
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"scores must have shape (probes, subjects), not {matrix.shape}")
     columns = checked_mates(mates, *matrix.shape)
     require_mated(columns)
+    if distance is None:
+        check_direction(*some_pairs(matrix, columns, np.arange(matrix.shape[1])))
     return without_nan(-matrix if distance else matrix, "scores"), columns
 
 
@@ -47,7 +50,7 @@ def _mate_scores_and_ranks(scores: Floats, mates: Ints) -> tuple[Floats, Ints]:
     return own[mates >= 0], np.count_nonzero(scores >= own[:, None], axis=1)[mates >= 0]
 
 
-def _open_set(scores: Any, mates: Any, rank: int, distance: bool) -> tuple[Floats, Floats]:
+def _open_set(scores: Any, mates: Any, rank: int, distance: bool | None) -> tuple[Floats, Floats]:
     """Mates' scores, -inf where ranked too low, and non-mated probes' highest scores."""
     _checks.count(rank, "rank")
     matrix, columns = _matrix(scores, mates, distance)
@@ -63,7 +66,7 @@ def fnir_at_fpir(
     rank: int = 1,
     *,
     rule: str = "strict",
-    distance: bool = False,
+    distance: bool | None = None,
 ) -> OperatingPoint:
     """The false negative identification rate at a target false positive identification rate.
 
@@ -76,7 +79,8 @@ def fnir_at_fpir(
         fpir: The target, as a fraction. A list gives array fields.
         rank: The worst rank that counts as a hit.
         rule: As in ``tar_at_far``.
-        distance: Whether lower scores are more alike.
+        distance: Whether lower scores are more alike. If that is not said, scores that look
+            reversed are refused.
     """
     rates = target_rates(fpir, "fpir")
     point = operating_point(*_open_set(scores, mates, rank, distance), rates, rule)
@@ -84,7 +88,7 @@ def fnir_at_fpir(
 
 
 def identification_at(
-    scores: Any, mates: Any, threshold: float, rank: int = 1, *, distance: bool = False
+    scores: Any, mates: Any, threshold: float, rank: int = 1, *, distance: bool | None = None
 ) -> OperatingPoint:
     """FNIR (``value``) and FPIR (``achieved``) when scores strictly beyond ``threshold`` pass."""
     cut = np.array([_checks.number(threshold, "threshold") * (-1 if distance else 1)])
@@ -93,7 +97,9 @@ def identification_at(
     return point.as_misses().as_distances(distance)
 
 
-def open_set_curve(scores: Any, mates: Any, rank: int = 1, *, distance: bool = False) -> Curve:
+def open_set_curve(
+    scores: Any, mates: Any, rank: int = 1, *, distance: bool | None = None
+) -> Curve:
     """1 − FNIR against FPIR at every threshold."""
     return curve_of(*_open_set(scores, mates, rank, distance), distance)
 
@@ -104,7 +110,7 @@ def cmc_of_ranks(own: Floats, ranks: Ints, subjects: int) -> Floats:
     return np.cumsum(found[1:]) / len(ranks)
 
 
-def cmc(scores: Any, mates: Any, *, distance: bool = False) -> Floats:
+def cmc(scores: Any, mates: Any, *, distance: bool | None = None) -> Floats:
     """The share of mated probes whose mate is within each rank, rank 1 first.
 
     Non-mated probes (``mates`` of -1) are ignored.

@@ -41,7 +41,7 @@ class OperatingPoint:
         """The same point, with the share of positives missed as its value."""
         return replace(self, value=(self.positives - self.hits) / self.positives)
 
-    def as_distances(self, distance: bool) -> Self:
+    def as_distances(self, distance: bool | None) -> Self:
         """The same point, with its threshold back on the scale of distances if ``distance``."""
         return replace(self, threshold=-self.threshold) if distance else self
 

@@ -8,6 +8,7 @@ from localscore._machine import in_threads, spans, thread_count
 from localscore._types import Floats
 from localscore.metrics._inputs import score_list, target_rates, without_nan
 from localscore.metrics.curves import Curve, curve_of
+from localscore.metrics.direction import check_direction
 from localscore.metrics.thresholds import OperatingPoint, operating_point
 
 _SAMPLE = 1 << 15
@@ -37,8 +38,21 @@ def _upper_tail(scores: Floats, rate: float) -> Floats:
     return tail if enough and tail.max() < np.inf else without_nan(scores, "impostor")
 
 
+def _lists(genuine: Any, impostor: Any, distance: bool | None) -> tuple[Floats, Floats]:
+    positives = without_nan(score_list(genuine, "genuine", distance), "genuine")
+    negatives = score_list(impostor, "impostor", distance)
+    if distance is None:
+        check_direction(positives, negatives)
+    return positives, negatives
+
+
 def tar_at_far(
-    genuine: Any, impostor: Any, far: Any = 1e-3, *, rule: str = "strict", distance: bool = False
+    genuine: Any,
+    impostor: Any,
+    far: Any = 1e-3,
+    *,
+    rule: str = "strict",
+    distance: bool | None = None,
 ) -> OperatingPoint:
     """The true accept rate at a target false accept rate.
 
@@ -51,23 +65,22 @@ def tar_at_far(
         impostor: Scores of non-mated pairs.
         far: The target, as a fraction. A list gives array fields, in one pass.
         rule: ``strict``, ``inclusive`` (Su et al.) or ``nearest`` (InsightFace).
-        distance: Whether lower scores are more alike.
+        distance: Whether lower scores are more alike. If that is not said, scores that look
+            reversed are refused.
     """
     rates = target_rates(far, "far")
-    positives = without_nan(score_list(genuine, "genuine", distance), "genuine")
-    negatives = score_list(impostor, "impostor", distance)
+    positives, negatives = _lists(genuine, impostor, distance)
     tail = _upper_tail(negatives, float(rates.max()))
     point = operating_point(positives, tail, rates, rule, total=len(negatives))
     return point.as_distances(distance)
 
 
-def roc(genuine: Any, impostor: Any, *, distance: bool = False) -> Curve:
+def roc(genuine: Any, impostor: Any, *, distance: bool | None = None) -> Curve:
     """TAR against FAR at every threshold. Tied scores are accepted together."""
-    positives = without_nan(score_list(genuine, "genuine", distance), "genuine")
-    negatives = without_nan(score_list(impostor, "impostor", distance), "impostor")
-    return curve_of(positives, negatives, distance)
+    positives, negatives = _lists(genuine, impostor, distance)
+    return curve_of(positives, without_nan(negatives, "impostor"), distance)
 
 
-def eer(genuine: Any, impostor: Any, *, distance: bool = False) -> float:
+def eer(genuine: Any, impostor: Any, *, distance: bool | None = None) -> float:
     """The equal error rate: where the ROC, joined by straight lines, has FAR = 1 − TAR."""
     return roc(genuine, impostor, distance=distance).equal_error_rate()

@@ -103,7 +103,7 @@ class Bootstrap:
     """Replicated rates under the default threshold rule. Column 0 is the data's own."""
 
     def __init__(self, experiment: Experiment, replicates: int) -> None:
-        people, comparison = len(experiment.people), experiment.comparison
+        people, comparison = int(experiment.person.max()) + 1, experiment.comparison
         require_memory(people * replicates, f"{replicates:,} replicates", "ask for fewer")
         rng = np.random.default_rng(experiment.seed)
         # The last row stands for gallery subjects with no probes, which are never resampled.

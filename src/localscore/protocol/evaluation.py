@@ -47,6 +47,7 @@ def evaluate(
     probe_templates: Any = None,
     rng: Seed = 0,
     progress: bool = False,
+    copy: bool = True,
 ) -> Report:
     """Measure open-set search, verification and rank accuracy.
 
@@ -78,6 +79,7 @@ def evaluate(
         probe_templates: (probes,) ids. Probes that share one are aggregated into one probe.
         rng: Seeds the splits and the bootstrap.
         progress: Show a progress bar on standard error.
+        copy: False shares the probes with the report, whose curves read them when first asked for.
     """
     started = time.perf_counter()
     notes: list[str] = []
@@ -98,6 +100,7 @@ def evaluate(
     experiment = Experiment(
         gallery, probes, probe_labels, probe_cameras=probe_cameras, non_mated=non_mated,
         splits=splits if targets.fpir or split_tar else 0, allow_overlap=allow_overlap, rng=rng,
+        copy=copy,
     )  # fmt: skip
     ks = [_checks.count(one, "k") for one in _checks.several(k, "k")]
     experiment.checked_k(max(ks))

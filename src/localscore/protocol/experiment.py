@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
-from localscore._types import Array, Bools, Ints, Seed
+from localscore._labels import is_junk, people_of
+from localscore._types import Bools, Seed
 from localscore.metrics.identification import require_mated
 from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import draw_splits
 from localscore.scoring import Summary
+from localscore.scoring.base import BaseGallery
 from localscore.scoring.comparison import Scorer
-from localscore.scoring.enrolled import is_junk
-from localscore.scoring.gallery import BaseGallery
 from localscore.scoring.pooling import Pooling, depends_on_others
 from localscore.scoring.shortlist import Shortlist
 
@@ -55,8 +55,8 @@ class Experiment:
         modalities: Each modality's comparison, over the probes that were kept.
         comparison: The first of them, usually the only one.
         splits: For each split, which subjects stay. Empty if the probes are used as given.
-        people: The probes' distinct labels, enrolled or not.
-        person: (probes,) each probe's position in ``people``.
+        person: (probes,) each probe's subject, enrolled or not, numbered from 0.
+        nameless: How many strangers had no label of their own, and count as a subject each.
         dropped: How many probes were left out: ``junk_probes`` and ``same_camera_probes``.
         seed: Drawn after the splits, for later resampling.
     """
@@ -72,12 +72,14 @@ class Experiment:
         non_mated: float = 0.2,
         allow_overlap: bool = False,
         rng: Seed = 0,
+        copy: bool = False,
     ) -> None:
         non_mated = _checks.rate(non_mated, "non_mated")
-        labels = _checks.labels(probe_labels, "probe_labels")
+        pairs = by_modality(gallery, probes)
+        labels = next(iter(pairs.values()))[0].spelled(probe_labels, "probe_labels")
         given = {
-            name: one.compare(values, labels, probe_cameras)
-            for name, (one, values) in by_modality(gallery, probes).items()
+            name: one.compare(values, labels, probe_cameras, copy=copy)
+            for name, (one, values) in pairs.items()
         }
         first = next(iter(given.values())).gallery
         for name, comparison in given.items():
@@ -96,9 +98,7 @@ class Experiment:
         require_mated(np.append(self.comparison.mates, -1))
         for comparison in () if allow_overlap else self.modalities.values():
             refuse_leaks(comparison, rows)
-        self.people: Array
-        self.person: Ints
-        self.people, self.person = np.unique(labels[rows], return_inverse=True)
+        self.person, self.nameless = people_of(labels[rows], self.comparison.mates >= 0)
         generator = np.random.default_rng(rng)
         self.splits: list[Bools] = draw_splits(
             first.subjects, self.comparison.mates, splits, non_mated, generator

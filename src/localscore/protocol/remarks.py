@@ -15,6 +15,7 @@ _DROPPED = {
     "junk_gallery_samples": "gallery samples labelled -1 were dropped as junk",
     "junk_probes": "probes labelled -1 were dropped as junk",
     "same_camera_probes": "probes were dropped, having their subject only on their own camera",
+    "nameless_probes": "strangers had no label of their own, and each counts as a subject",
 }
 
 
@@ -45,6 +46,7 @@ def facts_of(
         "cameras": comparison.cameras is not None,
         "junk_gallery_samples": sum(one.junk for one in galleries),
         **experiment.dropped,
+        "nameless_probes": experiment.nameless,
         "fusion_weights": weights or None,
         "seed": int(rng) if isinstance(rng, int | np.integer) else None,
     }

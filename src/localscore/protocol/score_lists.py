@@ -7,11 +7,10 @@ import numpy as np
 
 from localscore import _checks, metrics
 from localscore._types import Floats, Ints
-from localscore.io.containers import ScoreLists, ScoreMatrix
+from localscore.io.containers import ScoreLists
 from localscore.metrics import Curve, OperatingPoint
+from localscore.metrics.direction import check_direction
 from localscore.metrics.thresholds import measure_at
-
-_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -31,25 +30,6 @@ class ListResult:
     identification: list[OperatingPoint]
     open_set: Curve | None
     cmc: Floats | None
-
-
-def genuine_lead(genuine: Floats, impostor: Floats) -> float:
-    """The chance that a genuine score is above an impostor score, from an even sample of each."""
-    mated, others = (scores[:: len(scores) // _SAMPLE + 1] for scores in (genuine, impostor))
-    if not len(mated) or not len(others):
-        return 0.5
-    ordered = np.sort(others)
-    below = np.searchsorted(ordered, mated, "left") + np.searchsorted(ordered, mated, "right")
-    return float(below.mean() / (2 * len(others)))
-
-
-def matrix_lead(scores: ScoreMatrix) -> float:
-    """`genuine_lead` of a probes × samples matrix, from up to 200 of its mated rows."""
-    rows = np.flatnonzero(np.isin(scores.probe_labels, scores.gallery_labels))
-    rows = rows[:: len(rows) // 200 + 1]
-    block, mated = scores.matrix[rows], scores.probe_labels[rows, None] == scores.gallery_labels
-    known = np.isfinite(block)
-    return genuine_lead(block[mated & known], block[~mated & known])
 
 
 def measure_lists(
@@ -74,7 +54,9 @@ def measure_lists(
         rule: How a target becomes a threshold, as in `localscore.metrics.tar_at_far`.
         distance: Whether lower is more alike. By default, what the file declares.
     """
-    distance = lists.distance if distance is None else distance
+    if distance is None:
+        distance = lists.distance
+        check_direction(lists.genuine, lists.impostor, distance)
     sign = -1.0 if distance else 1.0
     fpirs = [_checks.rate(rate, "fpir") for rate in _checks.several(fpir, "fpir")]
     _checks.count(rank, "rank")
@@ -92,7 +74,7 @@ def measure_lists(
         (-lists.genuine, -lists.impostor) if distance else (lists.genuine, lists.impostor)
     )
     verification = [
-        metrics.tar_at_far(genuine, impostor, rate, rule=rule)
+        metrics.tar_at_far(genuine, impostor, rate, rule=rule, distance=False)
         for rate in _checks.several(far, "far")
     ] + at_thresholds(genuine, impostor)
     roc = metrics.roc(lists.genuine, lists.impostor, distance=distance)
@@ -100,14 +82,18 @@ def measure_lists(
     open_set = cmc = None
     if lists.matrix is not None and lists.model_subjects is not None and lists.mates is not None:
         scores, mates = _best_models(sign * lists.matrix, lists.model_subjects), lists.mates
-        cmc = metrics.cmc(scores, mates)
+        cmc = metrics.cmc(scores, mates, distance=False)
         if mates.min() < 0:
             open_set = metrics.open_set_curve(sign * scores, mates, rank, distance=distance)
             identification = [
-                metrics.fnir_at_fpir(scores, mates, f, rank, rule=rule) for f in fpirs
+                metrics.fnir_at_fpir(scores, mates, f, rank, rule=rule, distance=False)
+                for f in fpirs
             ]
             identification += [
-                replace(metrics.identification_at(scores, mates, cut, rank), threshold=value)
+                replace(
+                    metrics.identification_at(scores, mates, cut, rank, distance=False),
+                    threshold=value,
+                )
                 for value, cut in zip(fixed, cuts, strict=True)
             ]
     return ListResult(

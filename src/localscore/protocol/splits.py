@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
+from localscore._labels import is_junk, names_nobody, positions
 from localscore._machine import require_memory
 from localscore._types import Array, Bools, Ints, Seed
 from localscore.metrics.thresholds import allowed_false_accepts
-from localscore.scoring.enrolled import positions
 from localscore.scoring.samples import Samples
 
 DEFAULT_SPLITS = 50
@@ -20,20 +20,22 @@ MOST_SPLITS = 100_000
 def enrol_half(embeddings: Any, labels: Any, *, rng: Seed = 0) -> Bools:
     """Choose half of each subject's samples, rounded up, for the gallery.
 
-    The choice depends on the samples and the seed, not on the order of the rows.
+    The choice depends on the samples and the seed, not on the order of the rows. Samples labelled
+    "unknown" or −1 are all probes.
 
     Returns:
         (n,) True for a gallery sample, False for a probe.
     """
     hashes = Samples.of(embeddings, "euclidean").fingerprints
-    owner = np.unique(_checks.labels(labels, "labels", len(hashes)), return_inverse=True)[1]
+    labels = _checks.labels(labels, "labels", len(hashes))
+    owner = np.unique(labels, return_inverse=True)[1]
     distinct, which = np.unique(hashes, return_inverse=True)
     order = np.lexsort((np.random.default_rng(rng).permutation(len(distinct))[which], owner))
     sizes = np.bincount(owner)
     place = np.arange(len(owner)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     enrolled = np.empty(len(owner), bool)
     enrolled[order] = place < np.repeat((sizes + 1) // 2, sizes)
-    return enrolled
+    return enrolled & ~names_nobody(labels) & ~is_junk(labels)
 
 
 def draw_splits(

@@ -10,7 +10,7 @@ import numpy as np
 from localscore._types import Floats
 from localscore.protocol.experiment import FUSED, Experiment
 from localscore.scoring import Comparison, Fit, Summary, methods
-from localscore.scoring.final import final_blocks, leaders_needed
+from localscore.scoring.final import Scoring, final_blocks, leaders_needed
 from localscore.scoring.fitted import Rehearsal
 from localscore.scoring.pooling import Pooling, depends_on_others
 from localscore.scoring.summary import summarise
@@ -120,7 +120,7 @@ def _top_only(plan: Plan, modality: str, pooling: Pooling) -> System:
 
 
 def _blocks(comparison: Comparison, pooling: Pooling, arm: Arm) -> Iterator[Floats]:
-    return final_blocks(comparison, pooling, *arm)
+    return final_blocks(comparison, Scoring(arm.method, pooling, arm.k))
 
 
 def _every_score(plan: Plan, modality: str, pooling: Pooling, arm: Arm) -> System:
@@ -189,7 +189,7 @@ def fused_systems(
                 scales[name, split] = _scale(some, poolings[name])
             mean, spread = scales[name, split]
             terms.append((mean, weights[name] / spread))
-            streams.append(final_blocks(some, poolings[name], *arm))
+            streams.append(final_blocks(some, Scoring(arm.method, poolings[name], arm.k)))
         for blocks in _in_step(streams):
             parts = [
                 (block - mean) * share for block, (mean, share) in zip(blocks, terms, strict=True)

@@ -30,7 +30,8 @@ def weighted_gallery(
         )
     built = weighting.build(arrays["embeddings"], arrays["labels"])
     arrays["weights"] = built.weights * gallery.enrolled.masses
-    weighted = Gallery(**arrays, similarity=gallery.similarity)  # type: ignore[arg-type]
+    weighted = Gallery(**arrays, similarity=gallery.similarity, similar_labels="distinct")  # type: ignore[arg-type]
+    weighted.similar_labels = gallery.similar_labels
     weighted.junk = gallery.junk
     return weighted, [
         f"Recognizability ({weighting.aggregation}) kept {len(weighted):,} of {len(gallery):,} "

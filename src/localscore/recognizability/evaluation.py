@@ -162,7 +162,7 @@ def _ranking(
     limit: float,
 ) -> tuple[pd.DataFrame, dict[tuple[str, float], DiscardCurve], OperatingPoint]:
     genuine, impostor = pairs.split_scores(rows, "samples")
-    point = tar_at_far(genuine, impostor, rates)
+    point = tar_at_far(genuine, impostor, rates, distance=False)
     first, second = pairs.first[pairs.mated], pairs.second[pairs.mated]
     records, curves = [], {}
     for source, scores in sources.items():
@@ -197,7 +197,9 @@ def _template_rows(
     plans += [(name, how, vars(found)) for name, found in heads.items() for how in AGGREGATIONS[1:]]
     for source, method, scores in plans:
         built = build_templates(rows, ids, method=method, media=media, **scores)
-        point = tar_at_far(*pairs.split_scores(built.embeddings, "templates"), rates)
+        point = tar_at_far(
+            *pairs.split_scores(built.embeddings, "templates"), rates, distance=False
+        )
         for place, rate in enumerate(rates):
             yield {
                 "source": source,

@@ -128,8 +128,8 @@ class Head:
             )
         return found.reshape(len(found), -1)
 
-    def save(self, path: FilePath) -> None:
-        """Write the head atomically, as an ``.npz`` file of plain arrays."""
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Write the head atomically, as ``.npz``. ``force`` replaces a file of another kind."""
         arrays = {**vars(self._fitted()), "fingerprints": self._fingerprints}
         header = {
             "kind": self.kind,
@@ -139,7 +139,7 @@ class Head:
             "calibration": self.calibration and vars(self.calibration),
             "validation": vars(self.validation),
         }
-        save_archive(path, *_FORMAT, header, arrays)
+        save_archive(path, *_FORMAT, header, arrays, force)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:

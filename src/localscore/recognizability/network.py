@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from localscore import _checks
 from localscore._files import atomic, check_stamp, stamp, to_json
+from localscore._kinds import require_replaceable
 from localscore._types import FilePath, Floats
 from localscore.recognizability.calibration import Calibration
 from localscore.recognizability.embedding import embed
@@ -77,8 +78,8 @@ class Network(Encoder):
         ccs, ccas = outputs.astype(float).T
         return Prediction(ccs, ccas, self.calibration is not None)
 
-    def save(self, path: FilePath) -> None:
-        """Write the weights and settings atomically, as a ``.safetensors`` file."""
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Write it atomically, as ``.safetensors``. ``force`` replaces a file of another kind."""
         header = {
             **self.backbone.origin,
             "calibration": self.calibration and vars(self.calibration),
@@ -86,7 +87,7 @@ class Network(Encoder):
             "epoch": self.epoch,
             "mirror": self.mirror,
         }
-        save_tensors(path, _FORMAT, header, self.layers.state_dict())
+        save_tensors(path, _FORMAT, header, self.layers.state_dict(), force)
 
     @classmethod
     def load(
@@ -152,8 +153,10 @@ def save_tensors(
     kind: tuple[str, int],
     header: Mapping[str, Any],
     tensors: Mapping[str, "Tensor"],
+    force: bool = False,
 ) -> None:
     """Atomically write tensors with a versioned JSON header."""
+    require_replaceable(path, kind[0], force)
     # Copies, because safetensors refuses tensors that share memory.
     copies = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
     fields = {"localscore": to_json({**stamp(*kind), **header})}

@@ -1,7 +1,6 @@
 """Per-sample files: embeddings with their columns, and tables of scores matched to samples."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,6 @@ from localscore.io import read_table, write_table
 from localscore.recognizability.prediction import Prediction
 
 CALIBRATED = "calibrated_"
-
-
-def check_npz_name(path: Path) -> Path:
-    """The path, if its suffix is the one that readers will expect."""
-    if path.suffix.lower() != ".npz":
-        raise ValueError(f"{path} will be a NumPy archive, so its name must end in .npz")
-    return path
 
 
 def write_samples(path: FilePath, embeddings: Floats, columns: Mapping[str, Array]) -> None:

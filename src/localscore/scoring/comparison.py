@@ -27,27 +27,35 @@ class Comparison:
         mates: (probes,) each probe's column, or -1.
         cameras: (probes,) positions among the gallery's cameras (-1 for another), or None. A probe
             is not compared with its own subject's samples from its own camera.
+        strangers: Whether each probe's own subject is hidden altogether, and scores -inf.
     """
 
     gallery: Enrolled
     probes: Any
     mates: Ints
     cameras: Ints | None = None
+    strangers: bool = False
 
     def __len__(self) -> int:
         return len(self.mates)
 
     def __getitem__(self, rows: Any) -> Self:
         cameras = None if self.cameras is None else self.cameras[rows]
-        return type(self)(self.gallery, self.probes[rows], self.mates[rows], cameras)
+        return type(self)(
+            self.gallery, self.probes[rows], self.mates[rows], cameras, self.strangers
+        )
 
     @property
     def skip(self) -> Skip:
-        """The samples that the camera rule hides."""
+        """The samples that the camera rule hides, or that strangers don't see."""
+        if self.strangers:
+            return Skip(self.mates)
         return KEEP_ALL if self.cameras is None else Skip(self.mates, self.cameras)
 
     def hidden(self) -> Ints:
-        """(probes,) how many samples the camera rule hides from each probe."""
+        """(probes,) how many samples are hidden from each probe."""
+        if self.strangers:
+            return np.diff(self.gallery.starts)[self.mates]
         if self.cameras is None:
             return np.zeros(len(self), np.int64)
         _, starts, stops = self.gallery.from_camera(self.mates, self.cameras)
@@ -73,10 +81,15 @@ class Comparison:
     def blocks(self, pooling: Pooling) -> Iterator[Floats]:
         """The pooled scores of each of ``spans``."""
         pool, every = pooler(self.gallery, pooling), self.spans()
+
+        def pooled(span: slice) -> Floats:
+            block = pool(self.probes[span], self.skip[span])
+            if self.strangers:
+                block[np.arange(len(block)), self.mates[span]] = -np.inf
+            return block
+
         for some in spans(len(every), thread_count()):
-            yield from in_threads(
-                lambda span: pool(self.probes[span], self.skip[span]), every[some], blas=True
-            )
+            yield from in_threads(pooled, every[some], blas=True)
 
     def own_knn(self, k: int) -> Floats:
         """(probes, subjects) each subject's k-th nearest sample, or the farthest of fewer."""
@@ -84,7 +97,7 @@ class Comparison:
 
     def checked_k(self, k: Any) -> int:
         """A k that every probe has that many samples for."""
-        hidden = 0 if self.cameras is None else int(self.hidden().max())
+        hidden = 0 if self.skip is KEEP_ALL else int(self.hidden().max())
         return checked_k(k, len(self.gallery) - hidden)
 
     def nearest(self, k: int) -> Floats:
@@ -124,12 +137,12 @@ class Comparison:
         if callable(pooling) or self.cameras is not None or len(gallery.subjects) < 128 * depth:
             return None
         index = prototypes(gallery, pooling)
-        return None if index is None else index.search(self.probes, depth)
+        return None if index is None else index.search(self.probes, depth, self.skip)
 
     def _from_leaders(
         self, pooling: "Pooling | Scorer", nearest: Floats, leaders: Floats, columns: Ints
     ) -> Summary:
-        mated = self.mates >= 0
+        mated = (self.mates >= 0) & (not self.strangers)
         own = (columns == self.mates[:, None]) & mated[:, None]
         mate = np.where(own, leaders, -np.inf).max(axis=1)
         rank = np.count_nonzero(leaders >= mate[:, None], axis=1) * mated

@@ -1,39 +1,23 @@
 """What a gallery holds: its samples, ordered by subject. Immutable, so threads can share it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from localscore import _checks
-from localscore._machine import spans
+from localscore._machine import require_memory, spans
+from localscore._threads import cached_property
 from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring import arithmetic
 from localscore.scoring.neighbours import BLOCK_SCORES, Index, Skip
 from localscore.scoring.samples import Samples
 from localscore.scoring.selection import empty_lists, leading
-
-
-def positions(known: Array, values: Array, name: str) -> Ints:
-    """Each value's position among the sorted ``known`` ones, or -1."""
-    if len(values) and known.dtype.kind != values.dtype.kind:
-        kinds = ["text" if array.dtype.kind == "U" else "integers" for array in (values, known)]
-        raise ValueError(
-            f"{name} are {kinds[0]} but the gallery's are {kinds[1]}, so none could match "
-            '("0002" is not 2); convert one side'
-        )
-    found = np.minimum(np.searchsorted(known, values), len(known) - 1)
-    return np.where(known[found] == values, found, -1)
-
-
-def is_junk(labels: Array) -> Bools:
-    """Which labels are −1, the mark of a useless detection in re-identification data."""
-    junk: Bools = labels == ("-1" if labels.dtype.kind == "U" else -1)
-    return junk
 
 
 def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -77,8 +61,8 @@ class Enrolled(ABC):
     fits: dict[tuple[Any, int], Any] = field(default_factory=dict, init=False)
 
     @abstractmethod
-    def accept(self, probes: Any) -> Any:
-        """Check users' probes."""
+    def accept(self, probes: Any, copy: bool = False) -> Any:
+        """Check users' probes. ``copy`` shields them from later changes."""
 
     @abstractmethod
     def scorer(self, samples: slice) -> Callable[[Any], Floats]:
@@ -114,6 +98,12 @@ class Enrolled(ABC):
             cameras=None if self.cameras is None else self.cameras[keep],
             **self._kept(keep, present),
         )
+
+    def without_fits(self) -> Self:
+        """The same gallery, sharing all that was built for it but the methods' fits."""
+        other = copy.copy(self)
+        vars(other)["fits"] = {}
+        return other
 
     def subject_spans(self, samples: int) -> list[slice]:
         """Runs of whole subjects that hold about ``samples`` samples each."""
@@ -154,9 +144,8 @@ class EnrolledEmbeddings(Enrolled):
     sources: Array | None = None
     templates: Samples | None = None
 
-    def accept(self, probes: Any) -> Samples:
-        self.samples.require_unchanged()
-        return self.samples.matching(probes, "probes")
+    def accept(self, probes: Any, copy: bool = False) -> Samples:
+        return self.samples.matching(probes, "probes", copy=copy)
 
     def scorer(self, samples: slice) -> Callable[[Samples], Floats]:
         whole = samples.stop - samples.start == len(self)
@@ -195,6 +184,12 @@ class EnrolledEmbeddings(Enrolled):
     def summands(self) -> Samples:
         """The samples as they enter a centre. A centroid is already a mean of unit vectors."""
         return self.samples if self.sources is None else self.samples.unscaled()
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether weights were given. Without them, a centroid weighs as much as its samples."""
+        plain = self.sources is not None and self.masses.sum() == len(self.sources)
+        return self.weights is not None and not plain
 
     @cached_property
     def masses(self) -> Floats:
@@ -245,14 +240,15 @@ class EnrolledScores(Enrolled):
     Attributes:
         columns: (n,) each sample's column.
         width: How many columns the matrix has.
-        distance: Whether it holds distances d, which become similarities 1/(1+d).
+        distance: Whether it holds distances d, which become similarities 1/(1+d). None if
+            nobody has said, and they are taken for similarities.
     """
 
     columns: Ints
     width: int
-    distance: bool
+    distance: bool | None
 
-    def accept(self, probes: Any) -> ScoreRows:
+    def accept(self, probes: Any, copy: bool = False) -> ScoreRows:
         matrix = np.atleast_2d(_checks.floats(probes, "scores"))
         if matrix.ndim != 2 or matrix.shape[1] != self.width or not len(matrix):
             raise ValueError(
@@ -262,7 +258,9 @@ class EnrolledScores(Enrolled):
         _checks.finite(matrix, "scores")
         if self.distance and (lowest := matrix.min()) < -1e-3:
             raise ValueError(f"distances cannot be negative, but the lowest is {lowest:g}")
-        return ScoreRows(matrix, np.arange(len(matrix)))
+        if copy:
+            require_memory(matrix.nbytes, "a copy of the scores", "pass copy=False")
+        return ScoreRows(matrix.copy() if copy else matrix, np.arange(len(matrix)))
 
     def scorer(self, samples: slice) -> Callable[[ScoreRows], Floats]:
         return partial(self._scores, self.columns[samples])

@@ -6,14 +6,10 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
+from localscore._labels import is_junk, positions
 from localscore._machine import require_memory
 from localscore._types import Array, Bools, Floats, Ints
-from localscore.scoring.enrolled import (
-    EnrolledEmbeddings,
-    EnrolledScores,
-    is_junk,
-    positions,
-)
+from localscore.scoring.enrolled import EnrolledEmbeddings, EnrolledScores
 from localscore.scoring.samples import Samples
 
 _HEAVIEST = 1e100
@@ -109,7 +105,7 @@ def enrol_embeddings(
     return enrolled, junk
 
 
-def enrol_columns(labels: Any, cameras: Any, distance: bool) -> tuple[EnrolledScores, int]:
+def enrol_columns(labels: Any, cameras: Any, distance: bool | None) -> tuple[EnrolledScores, int]:
     """The enrolled columns of a score matrix, and how many were dropped as junk."""
     width = len(_checks.labels(labels))
     fields, rows, junk = _arranged(labels, cameras, np.arange(width))
@@ -119,7 +115,6 @@ def enrol_columns(labels: Any, cameras: Any, distance: bool) -> tuple[EnrolledSc
 def as_arrays(gallery: EnrolledEmbeddings) -> dict[str, Array]:
     """The arrays from which ``enrol_embeddings`` builds this gallery again."""
     samples = gallery.samples
-    samples.require_unchanged()
     require_memory(samples.rows[0].nbytes * len(samples), "a copy of the gallery", "cluster it")
     arrays = {"embeddings": samples.values(), "labels": gallery.subjects[gallery.owner]}
     if gallery.camera_names is not None:
@@ -153,6 +148,11 @@ def merged(old: EnrolledEmbeddings, new: EnrolledEmbeddings) -> EnrolledEmbeddin
         raise ValueError(
             f"subjects {_checks.listing(known)} are already summarised by clusters or a template; "
             "remove them, then add all their samples together"
+        )
+    if known.size and old.weights is not None and new.weights is None:
+        raise ValueError(
+            f"the samples of subjects {_checks.listing(known)} are weighted, so give weights for "
+            "the new ones too"
         )
     first, second = as_arrays(old), as_arrays(new)
     if old.weights is not None or new.weights is not None:

@@ -47,11 +47,19 @@ class Fit:
     offset: float = 0.0
     fallback: str = ""
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.cohort < LEADERS:
+            raise ValueError(f"cohort must be from 0 to {LEADERS - 1}, not {self.cohort}")
+
     def boost(self, leaders: Floats, knn: Floats) -> Floats:
         """(probes,) what is added to the top score, given the leading subjects' scores."""
         if self.fallback:
             return np.zeros(len(leaders))
-        pull, cohort = _terms(leaders, knn, [self.cohort])
+        # Subjects may have left since the fit, so that a cohort is short, or empty.
+        rivals = leaders[:, 1 : self.cohort + 1]
+        known = rivals > -np.inf
+        pull = knn - leaders[:, 0]
+        cohort = rivals.sum(axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
         return np.maximum(self.knn_share * pull - self.cohort_share * cohort + self.offset, 0.0)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from localscore._jit import kernel
+from localscore._threads import cached_property
 from localscore._types import Array, Floats, Ints
 from localscore.scoring import arithmetic, lanes
 from localscore.scoring.lanes import WIDTH
@@ -38,7 +39,7 @@ class LowDimensionalSearch:
         arithmetic.finish(scores, 1, False)
         return scores
 
-    @functools.cached_property
+    @cached_property
     def _tree(self) -> Any:
         from scipy.spatial import KDTree
 

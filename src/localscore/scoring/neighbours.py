@@ -1,6 +1,5 @@
 """Exact nearest-neighbour search, by whichever means suits the size and dimension."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from localscore._machine import in_threads, require_memory, shares, spans
+from localscore._threads import Lock
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring import vnni
 from localscore.scoring.lowdim import LowDimensionalSearch
@@ -79,7 +79,7 @@ class Index:
         self._groups = np.arange(len(samples)) if groups is None else groups
         self._cameras = cameras
         self._built: dict[Callable[[Samples], Any], Any] = {}
-        self._building = threading.Lock()
+        self._building = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send the samples alone to another process, which may have another kind of processor."""

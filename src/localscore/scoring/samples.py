@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from localscore import _checks
 from localscore._machine import require_memory, spans
+from localscore._threads import cached_property
 from localscore._types import Array, Floats, Ints
 from localscore.scoring import arithmetic
 
 SIMILARITIES = ("cosine", "euclidean")
 FEW_DIMENSIONS = 8
-LARGEST_COPY = 256_000_000
 
 _CHUNK_VALUES = 1 << 19
 _CACHED_VALUES = 1 << 23
@@ -49,15 +48,15 @@ class Samples:
     ) -> Self:
         """Check embeddings of shape (n, dimensions) or (n, channels, parts).
 
-        ``copy`` shields them from later changes, unless they are memory-mapped or very large.
+        ``copy`` shields them from later changes to the array or its file.
         """
         cosine = _checks.choice(similarity, "similarity", SIMILARITIES) == "cosine"
         given = _checks.embedding_array(values, name)
         rows = given[:, None, :] if given.ndim == 2 else given.transpose(0, 2, 1)
         shared = not given.flags.owndata or getattr(values, "dtype", None) == given.dtype
-        wanted = copy and shared and rows.nbytes <= LARGEST_COPY and not _is_mapped(given)
-        if wanted or not rows.flags.c_contiguous:
-            require_memory(rows.nbytes, f"a copy of {name}", "memory-map a float32 .npy file")
+        if (copy and shared) or not rows.flags.c_contiguous:
+            remedy = "memory-map a float32 .npy file, and pass copy=False"
+            require_memory(rows.nbytes, f"a copy of {name}", remedy)
             rows = rows.copy()
         samples, squares, sound = cls._inspected(rows, cosine)
         if not sound:
@@ -93,16 +92,6 @@ class Samples:
                 f"{self.shape}; both must come from the same encoder"
             )
         return self.of(given, self.similarity, name, copy=copy)
-
-    def require_unchanged(self) -> None:
-        """Spot-check rows that were too large to copy, which their owner might have changed."""
-        if self.rows.nbytes > LARGEST_COPY:
-            some = slice(None, None, len(self.rows) // 16 + 1)
-            if (self.like(self.rows[some]).hashes != self.hashes[some]).any():
-                raise ValueError(
-                    "the gallery's embeddings have changed since it was built. An array of over "
-                    "256 MB is shared, not copied: build the gallery again, or give it a copy"
-                )
 
     def __len__(self) -> int:
         return len(self.order)
@@ -236,11 +225,3 @@ def _summed_distances(queries: Floats, rows: Floats, squares: Floats) -> Floats:
     for part in range(1, rows.shape[1]):
         total += distances(part)
     return total
-
-
-def _is_mapped(array: Any) -> bool:
-    while isinstance(array, np.ndarray):
-        if isinstance(array, np.memmap) and array.filename is not None:
-            return True
-        array = array.base
-    return False
