@@ -90,6 +90,22 @@ def test_whole_numbers_never_silently_become_a_dimension(tmp_path, text):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize("header", ["label,e0,e1\n", ""])
+@pytest.mark.parametrize("label", ["# 1", "# ann", "#12"])
+def test_a_label_may_start_with_a_hash(tmp_path, header, label):
+    comments = "# checked, twice, today\n# saved by Excel,,\n# 1\n#\n"
+    text = f"{header}{label},0.5,-1.25\n{comments}b,0.125,1.5\n{label},1.125,0.75\n"
+    found = read(tmp_path, text)
+    assert (found.labels.tolist(), found.embeddings.tolist()) == ([label, "b", label], VALUES)
+    with pytest.raises(ValueError, match=f"line {8 + bool(header)}, column"):
+        read(tmp_path, text + "c,0.5,x\n")
+
+
+def test_a_list_of_labels_may_hold_numbers_after_a_hash(tmp_path):
+    (tmp_path / "l.txt").write_text("# 1\n# from the door\n# 2\nann\n")
+    assert io.read_labels(tmp_path / "l.txt").tolist() == ["# 1", "# 2", "ann"]
+
+
 def test_other_columns_are_kept_beside_the_embedding(tmp_path):
     text = "visit,pid,CamID,Quality,path,f_0,f_1\n1,7,2,0.5,a.jpg,1,0\n2,-1,3,0.25,b.jpg,0,1\n"
     found = read(tmp_path, text)

@@ -17,6 +17,7 @@ from localscore.io._names import key
 SPACES = " "
 ONE_COLUMN = "\x1f"
 MISSING = r"^(|na|n/a|#n/a|none|null)$"
+TELLING = 8
 
 _HEAD_LINES = 60
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
@@ -83,8 +84,14 @@ def records(text: Iterable[str], separator: str) -> Iterator[Record]:
 
 
 def is_comment(cells: list[str], width: int) -> bool:
-    """A row that starts with "#", unless it is as wide as the data and may be a label like #12."""
-    return cells[0].startswith("#") and (len(cells) != width or cells[0][1:2] in ("", " "))
+    """A row that starts with "#", unless it is as wide as the data and looks like data.
+
+    Data has a label such as "#12" or "# 12", or a fraction among its first ``TELLING`` cells.
+    """
+    if cells[0] == "#" or not cells[0].startswith("#"):
+        return cells[0] == "#"
+    labelled = re.match(r"#(\S| \d+$)", cells[0])
+    return len(cells) != width or not (labelled or any(map(_FRACTION.match, cells[:TELLING])))
 
 
 def _usual_width(rows: list[Record]) -> tuple[float, int]:
@@ -150,7 +157,8 @@ def _header_row(
                 return row
     # pandas leaves the name of its index empty, so a header may be one cell short.
     full = [row for row, cells in enumerate(table) if _filled(cells) + (not cells[0]) >= usual]
-    first = next((row for row in full if not table[row][0].startswith("# ")), full[0])
+    remarks = [cells[0].startswith("# ") and is_comment(cells, len(cells)) for cells in table]
+    first = next((row for row in full if not remarks[row]), full[0])
     if sure or _names_columns(table[first], table[-1], numeric):
         return first
     # A header that is too short for its rows is still the header, and reading will say so.

@@ -133,5 +133,8 @@ def _without_gaps(columns: list[Column]) -> list[Column]:
             break
         drop &= _is_blank(column)
     if _cells.to_numpy(pc.starts_with(columns[0], "#")).any():
-        drop |= _cells.matches(columns[0], r"^#( |$)")
+        marked = _cells.matches(columns[0], r"^#( |$)")
+        telling = [column.filter(marked).to_pylist() for column in columns[: _layout.TELLING]]
+        rows = ([cell.strip() for cell in row] for row in zip(*telling, strict=True))
+        drop[marked] = [_layout.is_comment(cells, len(cells)) for cells in rows]
     return [column.filter(~drop) for column in columns] if drop.any() else columns
