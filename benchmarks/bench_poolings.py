@@ -10,7 +10,7 @@ from scipy.cluster.vq import kmeans2
 from sklearn.cluster import KMeans
 
 import localscore as ls
-from localscore.scoring import fitted
+from localscore.scoring.methods import fitted
 
 EACH = 10
 

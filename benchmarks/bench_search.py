@@ -9,7 +9,7 @@ import numpy as np
 from harness import Race, race
 
 import localscore as ls
-from localscore.scoring import vnni
+from localscore.scoring._search import vnni
 
 
 class Peers:

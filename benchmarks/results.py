@@ -13,7 +13,8 @@ import pandas as pd
 
 import localscore as ls
 from localscore.protocol import Experiment, enrol_half
-from localscore.scoring import Fit, fitted
+from localscore.scoring import Fit
+from localscore.scoring.methods import fitted
 
 SETS = {
     "LFW": "lfw_dlib",

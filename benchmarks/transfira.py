@@ -15,8 +15,8 @@ import pandas as pd
 
 from localscore import recognizability as recog
 from localscore.io import read_embeddings
-from localscore.recognizability.prediction import spearman
-from localscore.recognizability.tables import read_prediction
+from localscore.recognizability.heads.prediction import spearman
+from localscore.recognizability.sample_files import read_prediction
 
 SETS = {
     "Yale B": "yaleb_dlib",
@@ -84,8 +84,8 @@ def pairs_of_samples(data, rng):
 def template_tars(data, scores, draw, far):
     """Mean TAR over the draws, for each set of scores and each aggregation."""
     from localscore.metrics import tar_at_far
-    from localscore.recognizability.aggregation import template_labels
-    from localscore.recognizability.pairs import Pairs
+    from localscore.recognizability.assessment.pairs import Pairs
+    from localscore.recognizability.templates.aggregation import template_labels
 
     rng, found = np.random.default_rng(0), {}
     for _ in range(DRAWS):

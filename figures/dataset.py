@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from localscore import _checks
 from localscore._types import Floats
 from localscore.figures import style
-from localscore.sim.datasets import EmbeddingSet, ScoreSet
+from localscore.sim.models.datasets import EmbeddingSet, ScoreSet
 
 
 def plot_embeddings(data: EmbeddingSet, *, ax: Axes | None = None) -> Axes:

@@ -19,9 +19,9 @@ from matplotlib.ticker import (
     StrMethodFormatter,
 )
 
+from localscore._display import text as display
 from localscore._types import Floats
 from localscore.figures import style
-from localscore.io import display
 from localscore.metrics import Curve
 
 if TYPE_CHECKING:

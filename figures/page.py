@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from localscore import __version__
+from localscore._display import text as display
 from localscore._files import write_text
 from localscore._types import FilePath
-from localscore.io import display
 
 if TYPE_CHECKING:
     import pandas as pd

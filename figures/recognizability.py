@@ -13,7 +13,7 @@ from localscore import _checks
 from localscore._types import FilePath
 from localscore.figures.style import BASELINE, PALETTE, axes, literal, theme
 from localscore.io.images import read_image
-from localscore.recognizability.aggregation import per_sample
+from localscore.recognizability.templates.aggregation import per_sample
 
 if TYPE_CHECKING:
     from localscore.recognizability import Assessment, Explanation

@@ -16,9 +16,9 @@ import localscore
 from localscore import _checks
 from localscore._files import open_archive, save_archive
 from localscore._types import FilePath, Floats
-from localscore.sim.catalogue import restore
-from localscore.sim.datasets import Model
-from localscore.sim.parameters import describe
+from localscore.sim.models.catalogue import restore
+from localscore.sim.models.datasets import Model
+from localscore.sim.models.parameters import describe
 from localscore.sim.settings import QUANTITIES, Settings, stored_settings
 
 if TYPE_CHECKING:
@@ -152,8 +152,8 @@ class SweepResult:
 
         The options are those of ``sweep``. A loaded sweep of your own model needs ``model``.
         """
-        from localscore.sim.checkpoint import Checkpoint
-        from localscore.sim.driver import Goal, run
+        from localscore.sim._run.checkpoint import Checkpoint
+        from localscore.sim._run.driver import Goal, run
 
         model = self.model if model is None else model
         if model is None or describe(model) != self.settings.model:

@@ -12,7 +12,7 @@ import numpy as np
 from localscore import _checks
 from localscore._machine import require_memory
 from localscore._types import Seed
-from localscore.sim.parameters import describe, parameters
+from localscore.sim.models.parameters import describe, parameters
 
 MAX_POINTS = 1_000_000
 QUANTITIES = ("baseline", "localscore", "lhs", "rhs")

@@ -7,12 +7,12 @@ import numpy as np
 from localscore import _checks, theory
 from localscore._jit import kernel, summing_kernel
 from localscore._types import Floats, Ints
-from localscore.metrics.identification import checked_mates
+from localscore.metrics.fnir import checked_mates
 from localscore.scoring import Gallery, Summary, summarise
-from localscore.scoring.pooling import checked_pooling
-from localscore.sim.datasets import ScoreSet, as_dataset
-from localscore.sim.matrices import SharedScores
-from localscore.sim.plan import Job
+from localscore.scoring.poolings.base import checked_pooling
+from localscore.sim._run.plan import Job
+from localscore.sim.models.datasets import ScoreSet, as_dataset
+from localscore.sim.models.matrices import SharedScores
 from localscore.sim.settings import Settings
 
 _STATISTICS = (

@@ -1,3 +1,4 @@
+from .forecast import predict as predict
 from .gain import Gain as Gain
 from .gaussian import BreakEven as BreakEven
 from .gaussian import ExactRates as ExactRates
@@ -7,7 +8,6 @@ from .gaussian import fnir_break_even as fnir_break_even
 from .gaussian import maximum_moments as maximum_moments
 from .gaussian import tar_break_even as tar_break_even
 from .prediction import Prediction as Prediction
-from .predictor import predict as predict
 from .stats import ScoreStats as ScoreStats
 from .theorem import Sides as Sides
 from .theorem import mu3_double_star as mu3_double_star

@@ -9,8 +9,8 @@ import numpy as np
 from localscore import _checks
 from localscore._types import FilePath
 from localscore.theory import _storage, _values
+from localscore.theory._profile.shapes import KnnMoments, Profile, Units
 from localscore.theory._values import Value
-from localscore.theory.profile import KnnMoments, Profile, Units
 
 _REQUIRED = {
     "mu1": _values.mean, "sigma1": _values.spread, "mu2": _values.mean, "sigma2": _values.spread,

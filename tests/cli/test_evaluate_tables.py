@@ -5,8 +5,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import localscore as ls
+from localscore._display import text as display
 from localscore.figures.evaluation import KINDS
-from localscore.io import display
 from localscore.metrics import Curve
 from localscore.protocol import latex
 from localscore.protocol.tables import Tables

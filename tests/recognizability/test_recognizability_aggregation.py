@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from localscore import recognizability as recog
 from localscore.io import ijb
-from localscore.recognizability import pairs, sums
+from localscore.recognizability import _kernels
+from localscore.recognizability.assessment import pairs
 
 ROWS = np.array([[2.0, 0], [0, 4], [8, 8], [1, 0], [0, 3]])
 IDS = ["b", "b", "b", "a", "a"]
@@ -47,8 +48,8 @@ def test_aggregation_matches_the_twin(seed, method, pooled):
 def test_threads_change_nothing(monkeypatch):
     rows, ids = np.random.default_rng(0).normal(size=(99, 5)), np.arange(99) % 7
     serial = recog.aggregate(rows, ids), recog.labels(rows, ids).ccs
-    monkeypatch.setattr(sums, "_SERIAL_WORK", 0)
-    monkeypatch.setattr(sums, "thread_count", lambda: 3)
+    monkeypatch.setattr(_kernels, "_SERIAL_WORK", 0)
+    monkeypatch.setattr(_kernels, "thread_count", lambda: 3)
     np.testing.assert_array_equal(recog.aggregate(rows, ids), serial[0])
     np.testing.assert_array_equal(recog.labels(rows, ids).ccs, serial[1])
 

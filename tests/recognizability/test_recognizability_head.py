@@ -8,8 +8,9 @@ from scipy.stats import spearmanr
 
 import localscore as ls
 from localscore import recognizability as recog
-from localscore.recognizability import regression
-from localscore.sim import ViewClusters, views
+from localscore.recognizability.heads import regression
+from localscore.sim import ViewClusters
+from localscore.sim.models import views
 
 STORED = Path(__file__).parents[1] / "stored"
 MODEL = ViewClusters(classes=30, samples=10, dimensions=64, spread=0.3, sigma=0.4)

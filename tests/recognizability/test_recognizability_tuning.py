@@ -57,7 +57,7 @@ def test_early_stopping(data):
 
 
 def test_a_run_interrupted_within_an_epoch_resumes_exactly(data, tmp_path, monkeypatch):
-    from localscore.recognizability import trainer
+    from localscore.recognizability.images import trainer
 
     whole = recog.fine_tune(*data, backbone(), recipe=RECIPE)
     options, calls, jitter = (

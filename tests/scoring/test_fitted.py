@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
-from localscore.scoring import fitted
+from localscore.scoring.methods import fitted
 
 
 @pytest.fixture(scope="module")

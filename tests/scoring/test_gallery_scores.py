@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
-from localscore.scoring import comparison, pooling, samples
+from localscore.scoring import comparison, samples
+from localscore.scoring.poolings import base as pooling
 
 SIMILARITIES = ["cosine", "euclidean"]
 POOLINGS = ["center", "mean", "max", "min", "evm", "rerank"]

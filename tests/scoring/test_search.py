@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
-from localscore.scoring import Index, Samples, Skip, screens, selection, vnni
+from localscore.scoring import Index, Samples, Skip
+from localscore.scoring._search import screens, selection, vnni
 
 
 def awkward(kind, rng, size, width):

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
-from localscore.scoring import shortlist, summarise, summary
-from localscore.scoring.methods import add_to_top
+from localscore.scoring import shortlist, summarise
+from localscore.scoring.methods.base import add_to_top
+from localscore.scoring.summaries import summary
 
 
 @pytest.mark.parametrize("rule", ls.metrics.RULES)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from localscore import sim
-from localscore.scoring.lowdim import LowDimensionalSearch
+from localscore.scoring._search.lowdim import LowDimensionalSearch
 
 
 def stats(**changes):

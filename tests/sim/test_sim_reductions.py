@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from localscore.metrics.thresholds import operating_point
 from localscore.scoring import summarise
-from localscore.scoring.reductions import reduce_rows
+from localscore.scoring.summaries.reductions import reduce_rows
 
 
 @st.composite

@@ -60,7 +60,7 @@ def test_a_statistics_file_needs_no_heavy_import():
     command = [sys.executable, "-X", "importtime", "-m", "localscore", "predict", STORED]
     imported = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
-    assert "localscore.theory.predictor" in modules
+    assert "localscore.theory.forecast" in modules
     assert not modules & {"numba", "pandas", "matplotlib", "scipy.stats"}
 
 

@@ -19,7 +19,7 @@ Force = Annotated[bool, typer.Option("--force", help="Let an output replace anot
 
 def print_table(frame: Any) -> None:
     """Print a DataFrame, or a mapping of names to columns. Users' text stays plain text."""
-    from localscore.io.display import text_table
+    from localscore._display.text import text_table
 
     typer.echo(text_table(frame))
 
@@ -45,7 +45,7 @@ def print_json(value: Any) -> None:
 
 def note(text: str) -> None:
     """Tell the user something on standard error, so that it stays out of piped results."""
-    from localscore.io.display import printable
+    from localscore._display.text import printable
 
     typer.echo(printable(text), err=True)
 

@@ -42,8 +42,8 @@ def command(
     """
     from localscore.io.images import list_images
     from localscore.recognizability import embed
-    from localscore.recognizability.embedding import remove_checkpoint
-    from localscore.recognizability.tables import write_samples
+    from localscore.recognizability.images.embedding import remove_checkpoint
+    from localscore.recognizability.sample_files import write_samples
 
     check_outputs([(out, EMBEDDINGS)], [source, weights, Path(model)], force)
     listed = list_images(source, root=images)

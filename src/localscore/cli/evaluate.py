@@ -114,8 +114,9 @@ def command(
     localscore evaluate --scores distances.csv --distance
     """
     from localscore import _checks
-    from localscore.cli import _sources, evaluate_data, evaluate_output
+    from localscore.cli import evaluate_data, evaluate_output
     from localscore.metrics import RULES
+    from localscore.protocol import loading
     from localscore.protocol.tables import Tables
     from localscore.scoring import METHODS, POOLINGS, Evm, Rerank
 
@@ -142,10 +143,10 @@ def command(
         "fusion_weights": evaluate_data.fusion_weights(fusion_weight),
         "rank": rank, "eer": eer, "split_tar": t_tests, "allow_overlap": allow_overlap,
     }  # fmt: skip
-    files = _sources.Files(data, gallery, probes, scores, labels, gallery_labels, probe_labels)
+    files = loading.Files(data, gallery, probes, scores, labels, gallery_labels, probe_labels)
     request = evaluate_data.Request(
         files=evaluate_data.modalities(modality, files), demo=demo,
-        reader=_sources.Reader(columns, label_column, cameras, similar_labels), distance=distance,
+        reader=loading.Reader(columns, label_column, cameras, similar_labels), distance=distance,
         similarity=similarity, clusters=evaluate_data.cluster_counts(clusters), weights=weights,
         templates=templates, head=head, aggregation=aggregation, probe_templates=probe_templates,
         splits=splits, seed=seed,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks, io
-from localscore.cli import _inputs, _sources
-from localscore.cli._sources import Files, Reader, Source
+from localscore.cli import _inputs
 from localscore.io import Embeddings
-from localscore.protocol import Report, enrol_half, evaluate
+from localscore.protocol import Report, enrol_half, evaluate, loading
+from localscore.protocol.loading import Files, Reader, Source
 from localscore.scoring import Gallery, ScoreGallery
 
 DEMO_TITLE = "generated demo data, not a real system"
@@ -108,7 +108,7 @@ class Request:
         probes = next(iter(sides.values()))[1]
         values = {name: side.embeddings for name, (_, side) in sides.items()}
         if self.probe_templates is not None:
-            options["probe_templates"] = _sources.column(
+            options["probe_templates"] = loading.column(
                 probes, self.probe_templates, "--probe-templates"
             )
         if splits is not None:
@@ -151,8 +151,8 @@ class Request:
 
     def _read(self, files: Files) -> Embeddings | tuple[Source, Embeddings]:
         if not self.demo:
-            return _sources.read(files, self.reader, self.distance)
-        from localscore.sim.demo import demo_embeddings
+            return loading.read(files, self.reader, self.distance)
+        from localscore.sim.models.demo import demo_embeddings
 
         _inputs.needs(False, "your own data, not --demo", **vars(files), distance=self.distance)
         return Embeddings(*demo_embeddings())
@@ -173,7 +173,7 @@ class Request:
             first = _same_rows(whole)
             enrolled = enrol_half(first.embeddings, first.labels, rng=self.seed)
             return {
-                name: _sources.halves(one, enrolled, similarities[name], allow_overlap)
+                name: loading.halves(one, enrolled, similarities[name], allow_overlap)
                 for name, one in whole.items()
             }
         sides = {name: one for name, one in found.items() if isinstance(one, tuple)}

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from localscore import io
+from localscore._display.text import printable
 from localscore._files import write_text
 from localscore._kinds import LATEX, PAGE, PICTURE, RESULTS
 from localscore.cli import _output
-from localscore.io.display import printable
 from localscore.protocol.tables import Tables
 
 _PLOT_FORMATS = ("png", "pdf")

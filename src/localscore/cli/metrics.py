@@ -112,7 +112,7 @@ def _record(lists: "ScoreLists", result: "ListResult") -> dict[str, Any]:
 def _columns(points: "list[OperatingPoint]", value: str, false: str, hits: str) -> dict[str, Any]:
     from math import isnan
 
-    from localscore.io.display import percent, target
+    from localscore._display.text import percent, target
 
     return {
         f"Target {false}": [
@@ -129,7 +129,7 @@ def _columns(points: "list[OperatingPoint]", value: str, false: str, hits: str) 
 
 
 def _print(lists: "ScoreLists", result: "ListResult", rank: int) -> None:
-    from localscore.io.display import percent
+    from localscore._display.text import percent
 
     typer.echo(f"{len(lists.genuine):,} genuine and {len(lists.impostor):,} impostor scores")
     columns = _columns(result.verification, "TAR", "FAR", "True accepts")

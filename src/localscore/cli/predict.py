@@ -58,11 +58,11 @@ class _Data:
 
     def load(self, path: Path | None) -> tuple[tuple[Any, Any, Any], Any]:
         """The gallery, probes and probe labels; and the probes' cameras."""
-        from localscore.cli import _sources
+        from localscore.protocol import loading
 
-        reader = _sources.Reader(self.columns, self.label_column, self.cameras, self.similar_labels)
-        files = _sources.Files(path, **self.files)
-        source, probes = _sources.load(
+        reader = loading.Reader(self.columns, self.label_column, self.cameras, self.similar_labels)
+        files = loading.Files(path, **self.files)
+        source, probes = loading.load(
             files,
             reader,
             seed=self.seed,
@@ -125,7 +125,7 @@ def command(
     sigma_top: Annotated[Number, _option("Their standard deviation.")] = None,
 ) -> None:
     """Predict LocalScore's gain and the best k, from statistics, moments or a pilot's data."""
-    from localscore.theory.predictor import check_targets, predict
+    from localscore.theory.forecast import check_targets, predict
 
     required = {
         "mu1": mu1, "sigma1": sigma1, "mu2": mu2, "sigma2": sigma2, "mu3": mu3, "sigma3": sigma3,
@@ -247,7 +247,7 @@ def _figure4(
     if not paths or any(map(_is_statistics, paths)):
         raise ValueError("--fig4 measures the gain too, so it needs one or more DATA files")
     from localscore import figures
-    from localscore.protocol.measured_gains import check_predictions
+    from localscore.protocol.validation import check_predictions
 
     distinct = len({path.stem for path in paths}) == len(paths)
     loaded = {path.stem if distinct else str(path): data.load(path) for path in paths}

@@ -32,7 +32,7 @@ def label(
 ) -> None:
     """Compute each sample's true CCS, NNCCS and CCAS."""
     from localscore import recognizability
-    from localscore.recognizability.tables import write_scores
+    from localscore.recognizability.sample_files import write_scores
 
     check_outputs([(out, RESULTS)], [data, labels, gallery], force)
     samples, centres = options.with_centres(data, labels, gallery, similar_labels)
@@ -64,7 +64,7 @@ def split(
     """Divide the identities into a training and a test file."""
     from localscore.io import read_embeddings
     from localscore.recognizability import hold_out
-    from localscore.recognizability.tables import write_samples
+    from localscore.recognizability.sample_files import write_samples
 
     check_outputs([(train, EMBEDDINGS), (test, EMBEDDINGS)], [data, labels], force)
     samples = read_embeddings(data, labels, similar_labels=similar_labels, mmap=True)
@@ -131,8 +131,8 @@ def aggregate(
     """Filter and weight samples into one embedding per template."""
     from localscore.io import read_embeddings
     from localscore.recognizability import build_templates
-    from localscore.recognizability.aggregation import template_labels
-    from localscore.recognizability.tables import write_samples
+    from localscore.recognizability.sample_files import write_samples
+    from localscore.recognizability.templates.aggregation import template_labels
 
     check_outputs([(out, EMBEDDINGS)], [data, labels, head, scores, ijb_meta], force)
     if head is None and scores is None and method != "average":

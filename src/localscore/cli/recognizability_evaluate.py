@@ -63,7 +63,7 @@ def evaluate(
     from localscore import recognizability as recog
     from localscore.io import read_embeddings, write_table
     from localscore.io.ijb import read_pairs
-    from localscore.recognizability.evaluation import FMRS, check_targets
+    from localscore.recognizability.assessment.evaluation import FMRS, check_targets
 
     fmrs = rates(fmr, "fmr") if fmr else FMRS
     check_targets(fmrs, limit)
@@ -119,7 +119,7 @@ def evaluate(
 
 
 def _qualities(samples: "Embeddings", sources: list[str]) -> dict[str, "Floats"]:
-    from localscore.recognizability.tables import matched_table, numbers
+    from localscore.recognizability.sample_files import matched_table, numbers
 
     found = {}
     for source in sources:

@@ -106,7 +106,7 @@ def predict(
     """Predict CCS and CCAS with a head or a fine-tuned network."""
     from localscore.io import read_embeddings
     from localscore.recognizability import Head
-    from localscore.recognizability.tables import write_scores
+    from localscore.recognizability.sample_files import write_scores
 
     check_outputs([(out, RESULTS)], [data, head], force)
     model = options.any_head(head, backbone, device)
@@ -120,7 +120,7 @@ def predict(
         keys, predicted, failures = _from_images(model, data, images, batch_size, partial)
     write_scores(out, keys, {"ccs": predicted.ccs, "ccas": predicted.ccas}, predicted.calibrated)
     if not isinstance(model, Head):
-        from localscore.recognizability.embedding import remove_checkpoint
+        from localscore.recognizability.images.embedding import remove_checkpoint
 
         remove_checkpoint(partial)
     counts = {"samples": len(predicted.ccs), "left_out": failures}
@@ -163,7 +163,7 @@ def sheet(
     from localscore import _checks, figures
     from localscore.io import read_table
     from localscore.io.images import list_images
-    from localscore.recognizability.tables import CALIBRATED, numbers
+    from localscore.recognizability.sample_files import CALIBRATED, numbers
 
     check_outputs([(out, PICTURE)], [scores], force)
     files, table = list_images(scores, root=images).files, read_table(scores)

@@ -149,7 +149,7 @@ def prediction(
     samples: "Embeddings", head: "Head | None", scores: Path | None
 ) -> "Prediction | None":
     """The samples' recognizability, from --head or --scores."""
-    from localscore.recognizability.tables import read_prediction
+    from localscore.recognizability.sample_files import read_prediction
 
     if head is not None and scores is not None:
         raise ValueError("give --head or --scores, not both")

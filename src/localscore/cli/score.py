@@ -10,7 +10,7 @@ from localscore._kinds import RESULTS
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
-    from localscore.cli._sources import Reader
+    from localscore.protocol.loading import Reader
     from localscore.scoring import Calibration, Gallery
 
 Text = str | None
@@ -91,7 +91,8 @@ def command(
     localscore score --gallery people.npz --add new.npy --add-as bo --update
     """
     from localscore import _checks, _files, io
-    from localscore.cli import _sources, score_results
+    from localscore.cli import score_results
+    from localscore.protocol import loading
 
     _inputs.needs(probes, "--probes", claim=claim, claims=claims, threshold=threshold, csv=csv)
     _inputs.needs(add, "--add", add_labels=add_labels, add_as=add_as)
@@ -109,7 +110,7 @@ def command(
         for name, text in texts.items()
         if text is not None
     }
-    saved = _sources.is_saved(gallery)
+    saved = loading.is_saved(gallery)
     if update and not saved:
         raise ValueError(f"{gallery} is not a saved gallery; give --save FILE instead of --update")
     if saved and save and save.exists() and save.samefile(gallery):
@@ -120,7 +121,7 @@ def command(
     )
 
     reader, target = (
-        _sources.Reader(columns, label_column, cameras, similar_labels),
+        loading.Reader(columns, label_column, cameras, similar_labels),
         gallery if update else save,
     )
     with _files.locked(target) if target else contextlib.nullcontext():
@@ -132,7 +133,7 @@ def command(
         before = enrolled.calibration
         enrolled.use(method=method, pooling=pooling, k=k)
         if remove:
-            enrolled.remove(_sources.as_known(remove, enrolled))
+            enrolled.remove(loading.as_known(remove, enrolled))
         if add is not None:
             _add(enrolled, reader, add, add_labels, add_as, weights)
         if refit:
@@ -140,7 +141,7 @@ def command(
         if calibration_probes is not None:
             strangers = reader.samples(calibration_probes, part="probes")
             targets["probes"] = strangers.embeddings
-            targets["probe_labels"] = _sources.as_known(strangers.labels, enrolled)
+            targets["probe_labels"] = loading.as_known(strangers.labels, enrolled)
         if targets:
             enrolled.calibrate(**({"fpir": None} if far and not before else {}) | targets)
         if target or threshold is None:
@@ -154,7 +155,7 @@ def command(
             found = score_results.scored(enrolled, samples, claimed, top)
         if target is not None:
             enrolled.save(target, force=force)
-            _output.note(f"Saved {_sources.size_of(enrolled)} to {target}")
+            _output.note(f"Saved {loading.size_of(enrolled)} to {target}")
     results = {} if found is None else score_results.decided(enrolled, found, threshold)
     score_results.show(results, enrolled, target, threshold is None, csv, as_json)
 
@@ -163,8 +164,8 @@ def _add(
     gallery: "Gallery", reader: "Reader", path: Path, labels: Path | None, label: Text,
     weights: Text,
 ) -> None:  # fmt: skip
-    from localscore.cli._sources import as_known, column
     from localscore.io import like
+    from localscore.protocol.loading import as_known, column
 
     if weights is None and gallery.enrolled.is_weighted:
         raise ValueError(f"the gallery is weighted, so name the weights in {path} with --weights")

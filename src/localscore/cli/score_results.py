@@ -9,7 +9,7 @@ from localscore import io
 from localscore._machine import require_memory
 from localscore._types import Array
 from localscore.cli import _output
-from localscore.cli._sources import as_known
+from localscore.protocol.loading import as_known
 from localscore.scoring import Gallery
 
 Results = dict[str, Array]

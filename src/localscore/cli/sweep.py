@@ -59,8 +59,8 @@ def command(
 ) -> None:
     """Simulate the baseline and LocalScore over a grid of k and model parameters."""
     from localscore import sim
-    from localscore.sim.catalogue import build
     from localscore.sim.config import configure
+    from localscore.sim.models.catalogue import build
 
     flags = {"model": model, "k": k, "pooling": pooling, "rank": rank}
     rates = {

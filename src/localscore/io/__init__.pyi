@@ -10,5 +10,5 @@ from .labels import read_splits as read_splits
 from .matrices import read_matrix as read_matrix
 from .scores import read_score_lists as read_score_lists
 from .scores import read_scores as read_scores
-from .tables import read_table as read_table
-from .tables import write_table as write_table
+from .text_tables import read_table as read_table
+from .text_tables import write_table as write_table

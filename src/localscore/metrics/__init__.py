@@ -2,14 +2,14 @@
 
 from localscore.metrics.curves import Curve
 from localscore.metrics.discard import DiscardCurve, edc
-from localscore.metrics.identification import (
+from localscore.metrics.fnir import (
     cmc,
     fnir_at_fpir,
     identification_at,
     open_set_curve,
 )
+from localscore.metrics.tar import eer, roc, tar_at_far
 from localscore.metrics.thresholds import RULES, OperatingPoint
-from localscore.metrics.verification import eer, roc, tar_at_far
 
 __all__ = [
     "RULES",

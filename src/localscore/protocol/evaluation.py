@@ -17,8 +17,8 @@ from localscore.protocol.experiment import Experiment, by_modality
 from localscore.protocol.outcomes import Outcome, Setting, Targets, measure_system
 from localscore.protocol.report import Report
 from localscore.protocol.systems import Arm, Plan, System, fused_systems, systems
-from localscore.scoring.methods import METHODS, WITHOUT_K
-from localscore.scoring.pooling import checked_pooling
+from localscore.scoring.methods.base import METHODS, WITHOUT_K
+from localscore.scoring.poolings.base import checked_pooling
 
 if TYPE_CHECKING:
     from localscore.recognizability import Weighting

@@ -9,13 +9,13 @@ import numpy as np
 from localscore import _checks
 from localscore._labels import is_junk, people_of
 from localscore._types import Bools, Seed
-from localscore.metrics.identification import require_mated
+from localscore.metrics.fnir import require_mated
 from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import draw_splits
 from localscore.scoring import Summary
-from localscore.scoring.base import BaseGallery
 from localscore.scoring.comparison import Scorer
-from localscore.scoring.pooling import Pooling, depends_on_others
+from localscore.scoring.galleries.base import BaseGallery
+from localscore.scoring.poolings.base import Pooling, depends_on_others
 from localscore.scoring.shortlist import Shortlist
 
 FUSED = "fused"

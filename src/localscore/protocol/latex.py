@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from localscore.io import display
+from localscore._display import text as display
 
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}

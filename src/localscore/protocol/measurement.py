@@ -10,8 +10,8 @@ from localscore import _checks
 from localscore._machine import require_memory
 from localscore._types import Seed
 from localscore.protocol.experiment import Experiment
-from localscore.protocol.measured_scores import score_statistics
-from localscore.scoring.pooling import checked_pooling
+from localscore.protocol.profiling import score_statistics
+from localscore.scoring.poolings.base import checked_pooling
 from localscore.theory.stats import ScoreStats
 
 MOST_KS = 100

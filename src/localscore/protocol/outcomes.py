@@ -9,7 +9,7 @@ import numpy as np
 from localscore._types import Floats
 from localscore.metrics import Curve, OperatingPoint
 from localscore.metrics.curves import CurveCounter
-from localscore.metrics.identification import cmc_of_ranks
+from localscore.metrics.fnir import cmc_of_ranks
 from localscore.protocol.systems import Plan, System, Trial
 from localscore.scoring import Fit
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from localscore._types import Floats
 from localscore.protocol.experiment import FUSED, Experiment
-from localscore.scoring import Comparison, Fit, Summary, methods
-from localscore.scoring.final import Scoring, final_blocks, leaders_needed
-from localscore.scoring.fitted import Rehearsal
-from localscore.scoring.pooling import Pooling, depends_on_others
-from localscore.scoring.summary import summarise
+from localscore.scoring import Comparison, Fit, Summary
+from localscore.scoring.methods import base as methods
+from localscore.scoring.methods.fitted import Rehearsal
+from localscore.scoring.poolings.base import Pooling, depends_on_others
+from localscore.scoring.scorer import Scoring, final_blocks, leaders_needed
+from localscore.scoring.summaries.summary import summarise
 
 
 class Arm(NamedTuple):

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from localscore.io import display
+from localscore._display import text as display
 from localscore.protocol import latex, wording
 from localscore.protocol.remarks import TOO_FEW
-from localscore.scoring.methods import WITHOUT_K
+from localscore.scoring.methods.base import WITHOUT_K
 
 if TYPE_CHECKING:
     from localscore.protocol.report import Report

@@ -7,7 +7,7 @@ import numpy as np
 from localscore import _checks
 from localscore._types import Array, Ints
 from localscore.scoring import Gallery
-from localscore.scoring.enrolment import as_arrays
+from localscore.scoring.galleries.building import as_arrays
 
 if TYPE_CHECKING:
     from localscore.recognizability import Weighting
@@ -51,7 +51,7 @@ def probe_templates_of(
     probes: Any, labels: Any, cameras: Any, templates: Any, weighting: "Weighting | None"
 ) -> tuple[Array, Array, Array | None, list[str]]:
     """One probe, label and camera for each sorted template id, and a note on them."""
-    from localscore.recognizability.aggregation import build_templates
+    from localscore.recognizability.templates.aggregation import build_templates
 
     probes = _checks.embeddings(probes, "probes")
     templates = _checks.labels(templates, "probe_templates", len(probes))

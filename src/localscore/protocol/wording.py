@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from localscore.io import display
+from localscore._display import text as display
 
 GAINS_HEADING = "Gains over the baseline in points, by a paired bootstrap over subjects"
 T_TESTS_HEADING = "p-values of t-tests over splits, which overstate because splits share data"

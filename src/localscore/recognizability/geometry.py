@@ -7,8 +7,8 @@ import numpy as np
 
 from localscore import _checks
 from localscore._types import Array, Bools, Floats, Ints
-from localscore.recognizability.calibration import Calibration
-from localscore.recognizability.sums import encode, part_cosines, weighted_sums
+from localscore.recognizability._kernels import encode, part_cosines, weighted_sums
+from localscore.recognizability.sigmoid import Calibration
 from localscore.scoring import Index, Samples, Skip
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from localscore._machine import in_threads, shares, spans, thread_count
 from localscore._types import Bools, Floats, Ints
+from localscore.scoring._search.index import BLOCK_SCORES, KEEP_ALL, Skip
 from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
-from localscore.scoring.methods import checked_k
-from localscore.scoring.neighbours import BLOCK_SCORES, KEEP_ALL, Skip
-from localscore.scoring.pooling import Pooling, by_subject, pooler, prototypes
-from localscore.scoring.summary import Summary, summarise
+from localscore.scoring.methods.base import checked_k
+from localscore.scoring.poolings.base import Pooling, by_subject, pooler, prototypes
+from localscore.scoring.summaries.summary import Summary, summarise
 
 _SCORES_OF_A_THREAD = 1 << 20
 

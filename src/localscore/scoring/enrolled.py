@@ -15,9 +15,9 @@ from localscore._machine import require_memory, spans
 from localscore._threads import cached_property
 from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring import arithmetic
-from localscore.scoring.neighbours import BLOCK_SCORES, Index, Skip
+from localscore.scoring._search.index import BLOCK_SCORES, Index, Skip
+from localscore.scoring._search.selection import empty_lists, leading
 from localscore.scoring.samples import Samples
-from localscore.scoring.selection import empty_lists, leading
 
 
 def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:

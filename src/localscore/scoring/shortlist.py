@@ -6,11 +6,11 @@ import numpy as np
 
 from localscore._jit import kernel
 from localscore._types import Bools, Floats, Ints
+from localscore.scoring._search.index import Skip
+from localscore.scoring._search.selection import joined, leading
 from localscore.scoring.comparison import Comparison, Scorer, renumbered
-from localscore.scoring.neighbours import Skip
-from localscore.scoring.pooling import Pooling
-from localscore.scoring.selection import joined, leading
-from localscore.scoring.summary import Summary
+from localscore.scoring.poolings.base import Pooling
+from localscore.scoring.summaries.summary import Summary
 
 
 def with_spare(needed: int, absent: float) -> int:

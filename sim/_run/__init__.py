@@ -1,0 +1,1 @@
+"""Running trials: the plan, the workers and the checkpoint."""

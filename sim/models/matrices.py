@@ -1,0 +1,124 @@
+"""Synthetic score matrices that meet the assumptions of Theorem 1 (Sec. 5.1)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from localscore._jit import kernel
+from localscore._machine import require_memory
+from localscore._types import Floats, Seed
+from localscore.sim.models.datasets import ScoreSet
+from localscore.theory import ScoreStats, maximum_moments
+
+_COUNTS = ("mated", "non_mated", "subjects")
+KNN_STATISTICS = ("mu3", "sigma3", "mu4", "sigma4", "rho_mated", "rho_non_mated")
+STATISTICS = ("mu1", "sigma1", "mu2", "sigma2", *KNN_STATISTICS, *_COUNTS)
+
+_FIGURE_5A = ScoreStats(
+    mu1=0.6, sigma1=0.1, mu2=0.2, sigma2=0.1, mu3=0.6, sigma3=0.1, mu4=0.4, sigma4=0.1,
+    mated=2000, non_mated=2000, subjects=100,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class ScoreMatrices:
+    """Independent normal genuine and impostor scores, and one normal k-NN score per probe.
+
+    With ``stats.rho_mated`` the k-NN score correlates with a mated probe's genuine score, and with
+    ``stats.rho_non_mated`` with a non-mated probe's top score. Theorem 1 assumes that both are 0.
+    ``sweep`` varies the statistics by their own names, such as ``"mu3"``.
+
+    Attributes:
+        stats: One number for each statistic. Counts are rounded. The default is that of Fig. 5a.
+    """
+
+    stats: ScoreStats = _FIGURE_5A
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.stats, ScoreStats):
+            raise ValueError(f"stats must be a theory.ScoreStats, not {self.stats!r:.60}")
+        if arrays := [name for name in STATISTICS if np.ndim(getattr(self.stats, name))]:
+            raise ValueError(f"{arrays[0]} must be one number; give its values to sweep's grid")
+        mated, non_mated, subjects = _counts(self.stats)
+        require_memory(
+            8 * (mated + non_mated) * subjects,
+            f"drawing {mated + non_mated:,} × {subjects:,} scores",
+            "theory.exact_fnir and exact_tar solve this model at any size",
+        )
+
+    def draw(self, rng: Seed = None) -> ScoreSet:
+        """One matrix, mated probes first. One seed gives the same noise at any μ, σ and ρ."""
+        drawn = SharedScores([self]).draw(np.random.default_rng(rng))
+        return ScoreSet(drawn.scores, drawn.knn[:, 0], drawn.mates)
+
+
+class SharedScores:
+    """Models that differ in their k-NN scores alone, drawn as one matrix with a column of each."""
+
+    def __init__(self, models: Sequence[ScoreMatrices]) -> None:
+        self._stats = models[0].stats
+        # Shape (6, models), in the order of KNN_STATISTICS.
+        self._knn = np.array(
+            [[getattr(model.stats, name) or 0.0 for model in models] for name in KNN_STATISTICS],
+            dtype=np.float64,
+        )
+        mated, non_mated, subjects = _counts(self._stats)
+        self._top_moments = maximum_moments(subjects)
+        require_memory(
+            8 * (mated + non_mated) * len(models),
+            f"drawing the k-NN scores of {len(models):,} points",
+            "use a coarser grid",
+        )
+
+    def draw(self, rng: np.random.Generator) -> ScoreSet:
+        """One matrix, whose ``knn`` has shape (probes, models)."""
+        stats, (mated, non_mated, subjects) = self._stats, _counts(self._stats)
+        mates = np.concatenate([np.arange(mated) % subjects, np.full(non_mated, -1)])
+        scores = np.empty((len(mates), subjects))
+        moments = np.array([stats.mu1, stats.sigma1, stats.mu2, stats.sigma2], dtype=np.float64)
+        anchor = _fill_scores(rng, moments, mated, scores)
+        anchor[mated:] = (anchor[mated:] - self._top_moments[0]) / self._top_moments[1]
+        knn = np.empty((len(mates), self._knn.shape[1]))
+        mu3, sigma3, mu4, sigma4, rho_mated, rho_non_mated = self._knn
+        _fill_knn(rng, anchor[:mated], mu3, sigma3, rho_mated, knn[:mated])
+        _fill_knn(rng, anchor[mated:], mu4, sigma4, rho_non_mated, knn[mated:])
+        return ScoreSet(scores, knn, mates)
+
+
+def _counts(stats: ScoreStats) -> tuple[int, int, int]:
+    return round(stats.mated), round(stats.non_mated), round(stats.subjects)
+
+
+@kernel
+def _fill_scores(rng: np.random.Generator, moments: Floats, mated: int, scores: Floats) -> Floats:
+    """Return each row's standardised genuine score or, if it has no mate, its highest one."""
+    mu1, sigma1, mu2, sigma2 = moments
+    probes, subjects = scores.shape
+    anchor = np.empty(probes)
+    for row in range(probes):
+        line, top = scores[row], -np.inf
+        for column in range(subjects):
+            line[column] = z = rng.standard_normal()
+            top = z if z > top else top
+        anchor[row] = line[row % subjects] if row < mated else top
+        for column in range(subjects):
+            line[column] = mu2 + sigma2 * line[column]
+        if row < mated:
+            line[row % subjects] = mu1 + sigma1 * anchor[row]
+    return anchor
+
+
+@kernel
+def _fill_knn(
+    rng: np.random.Generator, anchor: Floats, mu: Floats, sigma: Floats, rho: Floats, knn: Floats
+) -> None:
+    """Draw scores that correlate at ``rho`` with ``anchor``. All columns share the noise."""
+    own = np.empty(len(rho))
+    for column in range(len(rho)):
+        own[column] = math.sqrt(1 - rho[column] ** 2)
+    for row in range(len(anchor)):
+        z, noise = anchor[row], rng.standard_normal()
+        for column in range(len(rho)):
+            knn[row, column] = mu[column] + sigma[column] * (rho[column] * z + own[column] * noise)

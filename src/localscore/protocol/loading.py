@@ -1,0 +1,274 @@
+"""From the files named on the command line to a gallery and its probes.
+
+Commands import this module when they run. For the common case, with the options of ``_inputs``::
+
+    gallery, probes = load(Files(data, gallery, probes), Reader(), seed=seed)
+    evaluate(enrol(gallery, similarity), probes.embeddings, probes.labels)
+"""
+
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from localscore import _checks, io
+from localscore._files import numpy_errors
+from localscore._kinds import HEADER
+from localscore._machine import require_memory
+from localscore._types import Array, Bools
+from localscore.cli import _inputs
+from localscore.cli._output import note
+from localscore.io import Embeddings, ScoreMatrix
+from localscore.metrics.direction import some_pairs
+from localscore.protocol.leaks import refuse_leaks
+from localscore.protocol.splits import enrol_half
+from localscore.scoring import Gallery, ScoreGallery
+from localscore.scoring.samples import Samples
+
+_G = TypeVar("_G", bound=Gallery | ScoreGallery)
+Source = Embeddings | Gallery | ScoreGallery
+
+
+@dataclass(frozen=True)
+class Files:
+    """The input options of a command: DATA, or a gallery and probes, or a score matrix."""
+
+    data: Path | None = None
+    gallery: Path | None = None
+    probes: Path | None = None
+    scores: Path | None = None
+    labels: Path | None = None
+    gallery_labels: Path | None = None
+    probe_labels: Path | None = None
+
+    def paths(self) -> list[Path]:
+        """Every file that is given."""
+        return [path for path in vars(self).values() if path is not None]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads embeddings under the options that apply to every file of a command."""
+
+    columns: str | None = None
+    label_column: str | None = None
+    cameras: bool = True
+    similar_labels: str | None = None
+
+    def samples(
+        self, path: Path, labels: Path | None = None, part: str | None = None, labelled: bool = True
+    ) -> Embeddings:
+        """A file of embeddings. Unless ``labelled``, it need have no labels."""
+        found = io.read_embeddings(
+            path, labels, part=part, columns=self.columns, label_column=self.label_column,
+            require_labels=labelled, similar_labels=self.similar_labels, mmap=True,
+        )  # fmt: skip
+        return self.announced(found, path)
+
+    def announced(self, found: Embeddings, path: Path) -> Embeddings:
+        """The same samples, without cameras if they are off. Says which columns were inferred."""
+        names = found.columns
+        if self.columns is None and len(names) > 1 and not all(n[-1].isdigit() for n in names):
+            note(f"{path}: the embedding is the columns {_checks.listing(names, 12)}")
+        return found if self.cameras else replace(found, cameras=None)
+
+    def gallery(self, path: Path, labels: Path | None = None) -> Embeddings | Gallery:
+        """A saved gallery, or the samples to enrol."""
+        if not is_saved(path):
+            return self.samples(path, labels, "gallery")
+        _inputs.needs(False, "embeddings, not a saved gallery", gallery_labels=labels)
+        return Gallery.load(path, similar_labels=self.similar_labels)
+
+    def enrol(
+        self,
+        source: Embeddings | _G,
+        similarity: str | None = None,
+        clusters: int | None = None,
+        weights: str | None = None,
+        templates: Embeddings | None = None,
+    ) -> Gallery | _G:
+        """A gallery of the samples. One that is ready refuses options that would change it."""
+        if not isinstance(source, Embeddings):
+            if similarity == getattr(source, "similarity", None):
+                similarity = None
+            _inputs.needs(
+                False, "embeddings to enrol; a saved gallery or a matrix has settled it",
+                similarity=similarity, clusters=clusters, weights=weights, templates=templates,
+            )  # fmt: skip
+            return source
+        return Gallery(
+            source.embeddings,
+            source.labels,
+            similarity=similarity or "cosine",
+            clusters=clusters,
+            cameras=source.cameras,
+            weights=None if weights is None else column(source, weights, "--weights"),
+            templates=None if templates is None else templates.embeddings,
+            template_labels=None if templates is None else io.like(templates.labels, source.labels),
+            similar_labels=self.similar_labels,
+            copy=False,
+        )
+
+
+def is_saved(path: Path) -> bool:
+    """Whether this package stored the file, as ``Gallery.save`` does, whatever its name."""
+    if not path.is_file():
+        return False
+    with numpy_errors(path), path.open("rb") as stream:
+        return (
+            stream.read(4) == b"PK\x03\x04"
+            and f"{HEADER}.npy" in zipfile.ZipFile(stream).namelist()
+        )
+
+
+def size_of(gallery: Gallery | ScoreGallery) -> str:
+    """A gallery's size, in words."""
+    return f"{len(gallery):,} samples of {len(gallery.subjects):,} subjects"
+
+
+def as_known(labels: Any, gallery: Gallery) -> Array:
+    """Labels from a file or an option, in the type and spelling of the gallery's."""
+    return io.like(labels, gallery.subjects, similar_labels=gallery.similar_labels)
+
+
+def column(samples: Embeddings, name: str, option: str) -> Array:
+    """The per-sample column or array that an option names."""
+    if name.lower() not in samples.extras:
+        held = _checks.listing(map(repr, samples.extras)) or "none"
+        raise ValueError(f"{option} names {name!r}, but the file's other columns are: {held}")
+    return samples.extras[name.lower()]
+
+
+def load(
+    files: Files,
+    reader: Reader,
+    *,
+    seed: int = 0,
+    distance: bool | None = None,
+    similarity: str | None = None,
+    allow_overlap: bool = False,
+) -> tuple[Source, Embeddings]:
+    """The gallery, or its samples, and the probes. Of a single file, half is enrolled."""
+    found = read(files, reader, distance)
+    if isinstance(found, Embeddings):
+        enrolled = enrol_half(found.embeddings, found.labels, rng=seed)
+        return halves(found, enrolled, similarity, allow_overlap)
+    return found
+
+
+def read(
+    files: Files, reader: Reader, distance: bool | None = None
+) -> Embeddings | tuple[Source, Embeddings]:
+    """One set of samples, or a gallery and probes. A score matrix's rows are its probes."""
+    _inputs.at_most_one(data=files.data, gallery=files.gallery, scores=files.scores)
+    _inputs.needs(files.data, "DATA", labels=files.labels)
+    _inputs.needs(files.gallery, "--gallery", probes=files.probes)
+    _inputs.needs(
+        files.data is None, "--gallery and --probes, or --scores",
+        gallery_labels=files.gallery_labels, probe_labels=files.probe_labels,
+    )  # fmt: skip
+    found: Embeddings | ScoreMatrix | tuple[Embeddings | Gallery, Embeddings]
+    if files.scores is not None:
+        found = io.read_matrix(
+            files.scores,
+            gallery_labels=files.gallery_labels,
+            probe_labels=files.probe_labels,
+            mmap=True,
+        )
+    elif files.data is not None:
+        found = _data(files.data, files.labels, reader)
+    elif files.gallery is not None and files.probes is not None:
+        gallery = reader.gallery(files.gallery, files.gallery_labels)
+        found = gallery, reader.samples(files.probes, files.probe_labels, "probes")
+    else:
+        raise ValueError("give DATA, or --gallery and --probes, or --scores")
+    if isinstance(found, ScoreMatrix):
+        return _from_matrix(found, distance, reader)
+    if distance is not None:
+        raise ValueError("--distance is for a score matrix; for embeddings, give --similarity")
+    return found if isinstance(found, Embeddings) else _matched(*found)
+
+
+def _data(
+    path: Path, labels: Path | None, reader: Reader
+) -> Embeddings | ScoreMatrix | tuple[Embeddings, Embeddings]:
+    if is_saved(path):
+        raise ValueError(f"{path} was saved by localscore; if a gallery, give it as --gallery")
+    found = io.read_dataset(
+        path,
+        labels,
+        columns=reader.columns,
+        label_column=reader.label_column,
+        similar_labels=reader.similar_labels,
+        mmap=True,
+    )
+    if isinstance(found, tuple):
+        return reader.announced(found[0], path), reader.announced(found[1], path)
+    return reader.announced(found, path) if isinstance(found, Embeddings) else found
+
+
+def halves(
+    samples: Embeddings, enrolled: Bools, similarity: str | None, allow_overlap: bool
+) -> tuple[Embeddings, Embeddings]:
+    """The samples to enrol, and the rest as probes. Errors name the file's rows, not a half's."""
+    if enrolled.all():
+        raise ValueError(
+            "every subject has only one sample, so none is left as a probe; check that the labels "
+            "name subjects, or give --gallery and --probes"
+        )
+    require_memory(
+        2 * samples.embeddings.nbytes, "halving the samples", "give --gallery and --probes as .npy"
+    )
+    similarity = Samples.of(samples.embeddings, similarity or "cosine").similarity
+    known, probes = samples.take(enrolled), samples.take(~enrolled)
+    if not allow_overlap and samples.cameras is None:  # Cameras may exclude a probe's copy.
+        gallery = Reader(similar_labels="distinct").enrol(known, similarity)
+        refuse_leaks(gallery.compare(probes.embeddings, probes.labels), np.flatnonzero(~enrolled))
+    return known, probes
+
+
+def _both_or_neither(gallery: Array | None, probes: Array | None) -> None:
+    if (gallery is None) != (probes is None):
+        side = "probes have" if gallery is None else "gallery has"
+        raise ValueError(f"only the {side} camera ids; give them for both, or pass --no-cameras")
+
+
+def _matched(
+    gallery: Embeddings | Gallery, probes: Embeddings
+) -> tuple[Embeddings | Gallery, Embeddings]:
+    """Both sides with labels, and cameras, of one type."""
+    if isinstance(gallery, Gallery):
+        known, cameras = gallery.enrolled.camera_names, probes.cameras
+        if cameras is not None:
+            _both_or_neither(known, cameras)
+            cameras = None if known is None else io.like(cameras, known)
+        labels = as_known(probes.labels, gallery)
+        return gallery, replace(probes, labels=labels, cameras=cameras)
+    _both_or_neither(gallery.cameras, probes.cameras)
+    if gallery.cameras is not None and probes.cameras is not None:
+        first, second = io.comparable(gallery.cameras, probes.cameras)
+        gallery, probes = replace(gallery, cameras=first), replace(probes, cameras=second)
+    first, second = io.comparable(gallery.labels, probes.labels)
+    return replace(gallery, labels=first), replace(probes, labels=second)
+
+
+def _from_matrix(
+    scores: ScoreMatrix, distance: bool | None, reader: Reader
+) -> tuple[ScoreGallery, Embeddings]:
+    pairs = some_pairs(scores.matrix, scores.probe_labels, scores.gallery_labels)
+    distance = _inputs.direction(*pairs, distance, scores.distance)
+    columns, rows = (
+        (scores.gallery_cameras, scores.probe_cameras) if reader.cameras else (None, None)
+    )
+    _both_or_neither(columns, rows)
+    if columns is not None and rows is not None:
+        columns, rows = io.comparable(columns, rows)
+    gallery = ScoreGallery(
+        scores.gallery_labels,
+        distance=distance,
+        cameras=columns,
+        similar_labels=reader.similar_labels,
+    )
+    return gallery, Embeddings(scores.matrix, scores.probe_labels, rows)

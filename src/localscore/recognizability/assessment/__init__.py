@@ -1,0 +1,1 @@
+"""The poster's measurements of a head."""

@@ -1,0 +1,1 @@
+"""Heads that predict recognizability from stored embeddings."""

@@ -1,0 +1,1 @@
+"""Templates and galleries that are filtered and weighted by recognizability."""

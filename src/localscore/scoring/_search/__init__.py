@@ -1,0 +1,1 @@
+"""Exact nearest-neighbour search, and all the code that emits LLVM instructions."""

@@ -1,0 +1,172 @@
+"""Exact nearest-neighbour search, by whichever means suits the size and dimension."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from localscore._machine import in_threads, require_memory, shares, spans
+from localscore._threads import Lock
+from localscore._types import Bools, Floats, Ints
+from localscore.scoring._search import vnni
+from localscore.scoring._search.lowdim import LowDimensionalSearch
+from localscore.scoring._search.screens import UNLIMITED, FloatScreen, Int8Screen
+from localscore.scoring._search.selection import (
+    NO_RULES,
+    Rules,
+    empty_lists,
+    leading,
+    worth_sorting,
+)
+from localscore.scoring.samples import Samples
+
+BLOCK_SCORES = 1 << 22
+"""Scores held at once in a pass over a matrix."""
+
+_T = TypeVar("_T")
+_INT8_WIDTHS = range(24, 65_537)  # Fewer values screen poorly; more could overflow 32 bits.
+_BATCH = 64
+_WORK_OF_A_THREAD = 1 << 26
+_BLOCK_VALUES = 1 << 21
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Rows that a search leaves out.
+
+    Attributes:
+        groups: (probes,) a group whose rows each probe skips, or -1.
+        cameras: (probes,) narrows that to the group's rows from this camera.
+        present: (groups,) all probes skip the groups marked False.
+        cap: The most rows of one group in a list; 0 for any number.
+    """
+
+    groups: Ints | None = None
+    cameras: Ints | None = None
+    present: Bools | None = None
+    cap: int = 0
+
+    def __getitem__(self, probes: slice | Ints) -> Self:
+        groups = None if self.groups is None else self.groups[probes]
+        cameras = None if self.cameras is None else self.cameras[probes]
+        return type(self)(groups, cameras, self.present, self.cap)
+
+    def rules(self, groups: Ints, cameras: Ints | None) -> Rules:
+        """The kernels' form, for rows with these groups and cameras."""
+        if self.groups is None and self.present is None and not self.cap:
+            return NO_RULES
+        return Rules(
+            groups,
+            NO_RULES.cameras if cameras is None or self.cameras is None else cameras,
+            NO_RULES.present if self.present is None else self.present,
+            NO_RULES.own_group if self.groups is None else self.groups,
+            NO_RULES.own_camera if self.cameras is None else self.cameras,
+            self.cap,
+        )
+
+
+KEEP_ALL = Skip()
+
+
+class Index:
+    """Finds each probe's most similar samples. Every route gives the same exact answer.
+
+    Args:
+        samples: What is searched.
+        groups: (n,) ascending int64 group of each sample. By default each is its own.
+        cameras: (n,) int64 camera of each sample.
+    """
+
+    def __init__(
+        self, samples: Samples, groups: Ints | None = None, cameras: Ints | None = None
+    ) -> None:
+        self.samples = samples
+        self._groups = np.arange(len(samples)) if groups is None else groups
+        self._cameras = cameras
+        self._built: dict[Callable[[Samples], Any], Any] = {}
+        self._building = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send the samples alone to another process, which may have another kind of processor."""
+        return type(self), (self.samples, self._groups, self._cameras)
+
+    def with_cameras(self, cameras: Ints) -> Self:
+        """The same search under other cameras."""
+        other = type(self)(self.samples, self._groups, cameras)
+        other._built, other._building = self._built, self._building
+        return other
+
+    def _structure(self, build: Callable[[Samples], _T]) -> _T:
+        """What ``build`` makes of the samples: built on first use, by one thread only."""
+        with self._building:
+            if build not in self._built:
+                self._built[build] = build(self.samples)
+            found: _T = self._built[build]
+        return found
+
+    def nearest(self, probes: Samples, k: int, skip: Skip = KEEP_ALL) -> Floats:
+        """(probes, k) the scores of ``search`` alone."""
+        if (
+            self.samples.low_dimensional
+            and k <= len(self.samples)
+            and self._rules(skip) is NO_RULES
+        ):
+            return self._structure(_low_dimensional).nearest(probes.prepared()[:, 0], k)
+        return self.search(probes, k, skip)[0]
+
+    def search(self, probes: Samples, depth: int, skip: Skip = KEEP_ALL) -> tuple[Floats, Ints]:
+        """The scores and positions, (probes, depth) each, of the most similar samples.
+
+        Scores fall along each row; a tie goes to the earlier sample. Where too few samples are
+        allowed, rows end in -inf and -1.
+        """
+        require_memory(16 * len(probes) * depth, "that many neighbours a probe", "ask for fewer")
+        scores, found = empty_lists(len(probes), depth)
+        samples, size = self.samples, len(self.samples)
+        deep = size <= 16 * depth or worth_sorting(depth, size)
+        # A mean of distances over parts is no dot product, so it has no screen.
+        if deep or (samples.parts > 1 and not samples.cosine):
+            for span in spans(len(probes), max(32, BLOCK_SCORES // size)):
+                block = samples.scores(probes[span])
+                scores[span], found[span] = leading(block, depth, self._rules(skip[span]))
+            return scores, found
+        coarse = vnni.AVAILABLE and samples.width in _INT8_WIDTHS
+        screen = self._structure(Int8Screen) if coarse else self._structure(FloatScreen)
+        if not coarse or len(probes) < _BATCH:
+            self._fill(screen, probes, skip, scores, found, UNLIMITED)
+            return scores, found
+        # Probes for which int8 rules out too little move on to the finer screen.
+        left = self._fill(screen, probes, skip, scores, found, 32 * depth + 256 + size // 16)
+        if (hard := np.flatnonzero(left < 0)).size:
+            again = empty_lists(len(hard), depth)
+            screen = screen if len(hard) < _BATCH else FloatScreen(samples, keep=False)
+            self._fill(screen, probes[hard], skip[hard], *again, UNLIMITED)
+            scores[hard], found[hard] = again
+        return scores, found
+
+    def _rules(self, skip: Skip) -> Rules:
+        return skip.rules(self._groups, self._cameras)
+
+    def _fill(
+        self, screen: Int8Screen | FloatScreen, probes: Samples, skip: Skip, scores: Floats,
+        found: Ints, allowance: int,
+    ) -> Ints:  # fmt: skip
+        """Fill the lists, and return what is left of each probe's allowance of exact scores."""
+        left, width = np.full(len(probes), allowance), self.samples.width
+        if len(probes) <= vnni.PROBES:
+            screen.search(probes.prepared(), self._rules(skip), scores, found, left)
+            return left
+
+        def run(span: slice) -> None:
+            rules = self._rules(skip[span])
+            screen.search(probes[span].prepared(), rules, scores[span], found[span], left[span])
+
+        fewest = max(vnni.PROBES, _WORK_OF_A_THREAD // (len(self.samples) * width))
+        blocks = shares(len(probes), min(1024, _BLOCK_VALUES // width), fewest=fewest)
+        in_threads(run, blocks, blas=isinstance(screen, FloatScreen))
+        return left
+
+
+def _low_dimensional(samples: Samples) -> LowDimensionalSearch:
+    return LowDimensionalSearch(samples.prepared()[:, 0])

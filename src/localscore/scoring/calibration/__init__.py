@@ -1,0 +1,1 @@
+"""Thresholds and p-values, from samples that play strangers."""

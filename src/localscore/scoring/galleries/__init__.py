@@ -1,0 +1,1 @@
+"""The galleries that users build, change, calibrate and store."""

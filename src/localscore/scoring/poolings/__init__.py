@@ -1,0 +1,1 @@
+"""How a subject's samples become one score."""

@@ -1,0 +1,1 @@
+"""Each probe's scores, reduced to what the metrics need."""

@@ -1,0 +1,185 @@
+"""One small summary per probe, from which every method that changes only the top score follows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from localscore._machine import require_memory, spans
+from localscore._types import Floats, Ints
+from localscore.metrics._inputs import target_rates
+from localscore.metrics.fnir import require_mated, require_non_mated
+from localscore.metrics.thresholds import OperatingPoint, allowances, counted, operating_point
+from localscore.scoring._search.selection import leading
+from localscore.scoring.summaries.reductions import reduce_rows, strict_counts
+from localscore.scoring.summaries.tail import Tail, TailCollector
+
+_BLOCK_VALUES = 1 << 22
+_FEW_NEGATIVES = 1 << 15  # Up to here, one fused kernel beats NumPy's partition.
+
+
+@dataclass(frozen=True)
+class Impostors:
+    """What verification needs to know of all the probe–subject scores other than the mates'.
+
+    Attributes:
+        count: How many there are.
+        mean: Their mean.
+        std: Their standard deviation.
+        at_top: (probes,) how many of each probe's are tied for its top score.
+        tail: The largest of the others.
+        far: The highest false accept rate that the tail reaches.
+    """
+
+    count: int
+    mean: float
+    std: float
+    at_top: Ints
+    tail: Tail
+    far: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each probe's scores against a gallery, reduced to what the metrics need.
+
+    A *boost* is what a method adds to each probe's top score: (probes,) values of at least 0, or
+    (variants, probes) to measure many at once. The baseline's is 0.
+
+    Attributes:
+        mates: (probes,) the mate's column, or -1 if non-mated.
+        mate: (probes,) the mate's score, or -inf.
+        rank: (probes,) the mate's rank, ties against it, or 0. In a split, ranks past the one
+            asked for are lower bounds.
+        top: (probes,) the highest subject score.
+        nearest: (probes, k) the nearest samples' scores, highest first.
+        leaders: (probes, depth) the highest subject scores in order, padded with -inf.
+        columns: (probes, depth) the columns of ``leaders``, padded with -1.
+        subjects: The number of subjects in the gallery.
+        impostors: None in a split, where only open-set rates are measured.
+    """
+
+    mates: Ints
+    mate: Floats
+    rank: Ints
+    top: Floats
+    nearest: Floats
+    leaders: Floats
+    columns: Ints
+    subjects: int
+    impostors: Impostors | None = None
+
+    def genuine(self, boost: Floats, rank: int | None = None) -> Floats:
+        """(..., mated) the mates' boosted scores; -inf where ranked below ``rank``."""
+        require_mated(self.mates)
+        mated = np.flatnonzero(self.mates >= 0)
+        own = self.mate[mated]
+        scores: Floats = boost.take(mated, axis=-1) * (own == self.top[mated])
+        scores += own if rank is None else np.where(self.rank[mated] <= rank, own, -np.inf)
+        return scores
+
+    def non_mated(self, boost: Floats) -> Floats:
+        """(..., non-mated) the non-mated probes' boosted top scores."""
+        require_non_mated(self.mates)
+        rows = np.flatnonzero(self.mates < 0)
+        return boost.take(rows, axis=-1) + self.top[rows]
+
+    def fnir(self, boost: Floats, fpir: Any, rank: int = 1, rule: str = "strict") -> OperatingPoint:
+        """FNIR at one FPIR, or along a last axis at a list of them."""
+        rates = target_rates(fpir, "fpir")
+        rows = (self.mates < 0).nonzero()[0]
+        if rule == "strict" and 0 < len(rows) < min(len(self.mates), _FEW_NEGATIVES):
+            own = np.where(self.rank <= rank, self.mate, -np.inf)
+            return self._strict(boost, own, rows, own[:0], rates, len(rows)).as_misses()
+        point = operating_point(self.genuine(boost, rank), self.non_mated(boost), rates, rule)
+        return point.as_misses()
+
+    def tar(self, boost: Floats, far: Any, rule: str = "strict") -> OperatingPoint:
+        """TAR at one FAR, or along a last axis at a list of them."""
+        rates, known = target_rates(far, "far"), self.impostors
+        if known is None or rates.max() > known.far:
+            raise ValueError(f"this summary does not reach a FAR of {rates.max()}")
+        if known.count == 0:
+            raise ValueError(
+                "there are no impostor scores, so FAR is undefined; enrol two subjects"
+            )
+        rows, tail = known.at_top.nonzero()[0], known.tail
+        ties = tail.counts is not None or known.at_top.max() > 1
+        if rule == "strict" and not ties and len(rows) + len(tail.scores) < _FEW_NEGATIVES:
+            require_mated(self.mates)
+            return self._strict(boost, self.mate, rows, tail.scores, rates, known.count)
+        step = max(1, _BLOCK_VALUES // (len(rows) + len(tail.scores)))
+        if boost.ndim == 2 and len(boost) > step:
+            return _stacked([self.tar(boost[span], far, rule) for span in spans(len(boost), step)])
+        negatives = np.empty((*boost.shape[:-1], len(rows) + len(tail.scores)))
+        np.add(boost.take(rows, axis=-1), self.top[rows], out=negatives[..., : len(rows)])
+        negatives[..., len(rows) :] = tail.scores
+        counts = np.concatenate([known.at_top[rows], tail.multiplicities()]) if ties else None
+        return operating_point(
+            self.genuine(boost), negatives, rates, rule, total=known.count, counts=counts
+        )
+
+    def _strict(
+        self, boost: Floats, own: Floats, rows: Ints, tail: Floats, rates: Floats, total: int
+    ) -> OperatingPoint:
+        """What ``operating_point`` gives, with no boosted copy of the scores."""
+        boosts = np.ascontiguousarray(boost, np.float64).reshape(-1, len(own))
+        top, allowed = np.ascontiguousarray(self.top), allowances(rates, total)
+        thresholds = np.empty((len(boosts), rates.size))
+        hits, false_accepts = np.empty((2, *thresholds.shape), np.int64)
+        strict_counts(boosts, own, top, rows, tail, allowed, thresholds, hits, false_accepts)
+        shape, mated = (*boost.shape[:-1], rates.size), int(np.count_nonzero(self.mates >= 0))
+        return counted(
+            hits.reshape(shape), mated, false_accepts.reshape(shape), total, rates,
+            thresholds.reshape(shape),
+        )  # fmt: skip
+
+
+def _stacked(points: list[OperatingPoint]) -> OperatingPoint:
+    values = {field.name: getattr(points[0], field.name) for field in fields(OperatingPoint)}
+    for name in ("value", "threshold", "achieved", "hits", "false_accepts"):
+        values[name] = np.concatenate([getattr(point, name) for point in points])
+    return OperatingPoint(**values)
+
+
+def summarise(
+    scores: Floats | Iterable[Floats],
+    nearest: Floats,
+    mates: Ints,
+    *,
+    far: float = 0.0,
+    depth: int = 0,
+) -> Summary:
+    """Reduce finite float64 subject scores. Nothing is checked.
+
+    Args:
+        scores: (probes, subjects), or that matrix as consecutive blocks of rows.
+        nearest: (probes, k) the nearest samples' scores, highest first.
+        mates: (probes,) int64 columns, -1 if non-mated.
+        far: The highest false accept rate that will be asked for.
+        depth: How many leading subjects to keep for each probe.
+    """
+    probes = len(mates)
+    mate, top, second = np.empty((3, probes))
+    rank, at_top = np.empty((2, probes), np.int64)
+    leaders, columns = np.empty((probes, depth)), np.empty((probes, depth), np.int64)
+    done, total, squares = 0, 0.0, 0.0
+    for block in [scores] if isinstance(scores, np.ndarray) else scores:
+        if done == 0:
+            subjects, pivot = block.shape[1], float(block[0, 0])
+            count = probes * subjects - int(np.count_nonzero(mates >= 0))
+            require_memory(48 * far * count, f"a FAR of {far:g} here", "ask for a lower FAR")
+            collector = TailCollector(int(far * count) + 2, probes * subjects)
+        rows = slice(done, done + len(block))
+        sums = reduce_rows(
+            block, mates[rows], pivot, mate[rows], rank[rows], top[rows], second[rows], at_top[rows]
+        )
+        collector.add(block, mates[rows], top[rows], second[rows])
+        if depth:
+            leaders[rows], columns[rows] = leading(block, depth)
+        done, total, squares = rows.stop, total + sums[0], squares + sums[1]
+    shift = total / max(count, 1)
+    std = max(squares / max(count, 1) - shift**2, 0.0) ** 0.5
+    impostors = Impostors(count, pivot + shift, std, at_top, collector.tail(), far)
+    return Summary(mates, mate, rank, top, nearest, leaders, columns, subjects, impostors)
