@@ -1,7 +1,7 @@
 import os
-import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib as mpl
 import pytest
@@ -23,7 +23,10 @@ def real_data():
 
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
-    """Run the command line in this process, inside ``tmp_path``, and check its exit code."""
+    """Run the command line in this process, inside ``tmp_path``, and check its exit code.
+
+    The lines that say how each file was understood are in ``read``, and not in ``stderr``.
+    """
     from localscore.cli import main
 
     monkeypatch.chdir(tmp_path)
@@ -35,6 +38,9 @@ def cli(capsys, monkeypatch, tmp_path):
             main()
         out, err = capsys.readouterr()
         assert (stop.value.code or 0) == code, err
-        return subprocess.CompletedProcess(arguments, code, out, err)
+        lines = err.splitlines(keepends=True)
+        read = [line for line in lines if line.startswith("Read ")]
+        rest = "".join(line for line in lines if line not in read)
+        return SimpleNamespace(stdout=out, stderr=rest, read=read, returncode=code)
 
     return run

@@ -110,9 +110,16 @@ def finite(values: Floats, name: str) -> Floats:
     return values
 
 
+def without_unit_axes(rows: Floats) -> Floats:
+    """Samples without the axes of length 1 that batching and pooling leave, as in (n, 1, d)."""
+    if rows.ndim > 3 or (rows.ndim == 3 and rows.shape[1] == 1):
+        return rows.reshape(len(rows), *([side for side in rows.shape[1:] if side != 1] or [1]))
+    return rows
+
+
 def embedding_array(values: Any, name: str = "embeddings") -> Floats:
     """An array of shape (n, dimensions) or (n, channels, parts), its values not yet looked at."""
-    found = floats(values, name)
+    found = without_unit_axes(floats(values, name))
     if found.ndim not in (2, 3) or found.size == 0:
         raise ValueError(
             f"{name} must have shape (samples, dimensions) or (samples, channels, parts), "
@@ -126,7 +133,9 @@ def embeddings(values: Any, name: str = "embeddings") -> Floats:
     return finite(embedding_array(values, name), name)
 
 
-def labels(values: Any, name: str = "labels", length: int | None = None) -> Array:
+def labels(
+    values: Any, name: str = "labels", length: int | None = None, *, copy: bool = True
+) -> Array:
     """A vector of int64 or of text. Text stays text: "0002" is not 2."""
     # NumPy would turn a list of mixed types into text, hiding a None or a NaN among them.
     mixed = isinstance(values, list | tuple) and any(isinstance(v, str) for v in values)
@@ -143,7 +152,9 @@ def labels(values: Any, name: str = "labels", length: int | None = None) -> Arra
         return np.char.decode(found, "utf-8")
     if found.dtype.kind == "U":
         return found
-    if found.dtype.kind not in "fiub":
+    if found.dtype.kind == "i":
+        return found.astype(np.int64, copy=copy)
+    if found.dtype.kind not in "fub":
         raise ValueError(f"{name} must be integers or text, not {found.dtype.name}")
     with np.errstate(invalid="ignore"):
         whole = found.astype(np.int64)

@@ -8,7 +8,7 @@ import tempfile
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -20,6 +20,22 @@ from localscore._machine import require_memory
 from localscore._types import Array, FilePath
 
 _CONTENTS = "arrays"  # A zip's directory has no checksum, and damage to it can hide members.
+
+
+def files_under(root: Path, suffixes: Collection[str]) -> list[tuple[str, ...]]:
+    """The sorted path parts of the files at any depth with those suffixes, but not hidden ones."""
+
+    def refuse(error: OSError) -> None:
+        raise ValueError(f"cannot list {error.filename}: {error.strerror}") from error
+
+    found: list[tuple[str, ...]] = []
+    for name, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        here = Path(name)
+        above = {here.resolve(), *(parent.resolve() for parent in here.parents)}
+        folders[:] = [f for f in folders if f[0] != "." and (here / f).resolve() not in above]
+        wanted = [f for f in files if f[0] != "." and Path(f).suffix.lower() in suffixes]
+        found.extend((*here.relative_to(root).parts, file) for file in wanted)
+    return sorted(found)
 
 
 def writable_folder(path: FilePath) -> Path:
@@ -88,9 +104,9 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def to_json(value: Any) -> str:
+def to_json(value: Any, *, escaped: bool = False) -> str:
     """Strict, indented JSON. NumPy values become plain ones; NaN and infinity become null."""
-    return json.dumps(_plain(value), indent=2, allow_nan=False, ensure_ascii=False) + "\n"
+    return json.dumps(_plain(value), indent=2, allow_nan=False, ensure_ascii=escaped) + "\n"
 
 
 def stamp(kind: str, version: int) -> dict[str, Any]:

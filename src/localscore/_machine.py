@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 _ALWAYS_FITS = 64 << 20
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def available_memory() -> int:
@@ -30,10 +30,22 @@ def available_memory() -> int:
         for limit, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
             if (cap := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
                 room.append(cap - taken)
-        for path in map(Path, _CGROUP_LIMITS):
-            if path.exists() and (text := path.read_text().strip()).isdigit():
-                room.append(int(text) - (used.rss - used.shared))
+        room += [limit - (used.rss - used.shared) for limit in _cgroup_limits()]
     return max(0, int(min(room)))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The memory limits of this process's control group and those above it, such as SLURM's."""
+    groups = {"": "", "memory": ""}  # Version 2 names no controller.
+    with contextlib.suppress(OSError):
+        for line in _MEMBERSHIP.read_text(errors="replace").splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups |= dict.fromkeys(controllers.split(","), group.lstrip("/"))
+    for controller, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        own = Path(groups[controller])
+        for folder in (own, *own.parents):
+            with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
+                yield int((_CGROUPS / controller / folder / name).read_text())
 
 
 def require_memory(size: float, what: str, alternative: str) -> None:

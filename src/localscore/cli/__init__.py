@@ -1,6 +1,10 @@
 """The ``localscore`` command. Commands import their work when run, so ``--help`` stays quick."""
 
+import contextlib
+import io
+import re
 import sys
+from collections.abc import Iterator
 
 import typer
 
@@ -16,6 +20,8 @@ from localscore.cli import (
     score,
     sweep,
 )
+
+_FULL = re.compile(r"out of memory|failed to allocate|can't allocate|ALLOC_FAILED", re.I)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,10 +56,25 @@ def _root(
     """LocalScore and TransFIRA for biometrics: simulate, evaluate and predict."""
 
 
+@contextlib.contextmanager
+def _device_memory() -> Iterator[None]:
+    """PyTorch and ONNX Runtime report a full device through their general errors."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, ValueError) or not _FULL.search(str(error)):
+            raise
+        raise MemoryError(
+            "the device ran out of memory; lower --batch-size, or use --device cpu"
+        ) from error
+
+
 def main() -> None:
     """Run the command line. Bad input exits with 2 and one plain message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects output as cp1252, with no μ.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with _output.warnings_as_notes():
+        with _output.library_notes(), _device_memory():
             app(prog_name="localscore")
     except (ValueError, OSError, MemoryError) as error:
         # A library's reason may span lines, or quote a damaged file's control characters.

@@ -1,6 +1,7 @@
 """Printing results, and guarding the files that a command writes."""
 
 import contextlib
+import logging
 import shutil
 import sys
 import textwrap
@@ -40,7 +41,8 @@ def print_json(value: Any) -> None:
     """Print strict JSON."""
     from localscore._files import to_json
 
-    typer.echo(to_json(value), nl=False)
+    in_utf8 = (sys.stdout.encoding or "").lower().startswith("utf")
+    typer.echo(to_json(value, escaped=not in_utf8), nl=False)
 
 
 def note(text: str) -> None:
@@ -50,12 +52,25 @@ def note(text: str) -> None:
     typer.echo(printable(text), err=True)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
 @contextlib.contextmanager
-def warnings_as_notes() -> Iterator[None]:
-    """Show the library's warnings as one plain line each, without source code."""
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
-        yield
+def library_notes() -> Iterator[None]:
+    """Show the library's warnings, and how it understood each file, as one plain line each."""
+    logger = logging.getLogger("localscore")
+    handler, level = _Notes(), logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def check_outputs(

@@ -29,7 +29,11 @@ def command(
     mean: options.Mean = None,
     std: options.Std = None,
     bgr: options.Bgr = False,
+    crop: options.Crop = None,
     weights: options.Weights = None,
+    flip: Annotated[
+        bool, typer.Option("--flip", help="Add each mirror image's embedding, as InsightFace does.")
+    ] = False,
     batch_size: options.BatchSize = 64,
     device: options.Device = "auto",
     force: Force = False,
@@ -47,9 +51,11 @@ def command(
 
     check_outputs([(out, EMBEDDINGS)], [source, weights, Path(model)], force)
     listed = list_images(source, root=images)
-    encoder = options.encoder(model, size, mean, std, bgr, weights, device)
+    encoder = options.encoder(model, size, mean, std, bgr, crop, weights, device)
     partial = out.with_name(f"{out.name}.partial")
-    found = embed(listed.files, encoder, batch_size=batch_size, checkpoint=partial, progress=True)
+    found = embed(
+        listed.files, encoder, flip=flip, batch_size=batch_size, checkpoint=partial, progress=True
+    )
     options.list_failures(found.failures)
     columns = {**listed.extras, "labels": listed.labels, "paths": listed.paths}
     kept = {name: values[found.readable] for name, values in columns.items() if values is not None}

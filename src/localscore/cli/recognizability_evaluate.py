@@ -7,7 +7,7 @@ import typer
 
 from localscore._kinds import PICTURE, RESULTS
 from localscore.cli import recognizability_options as options
-from localscore.cli._inputs import Labels, Seed, SimilarLabels, rates
+from localscore.cli._inputs import Labels, Rule, Seed, SimilarLabels, rates
 from localscore.cli._output import Force, Json, check_outputs, note, print_json, print_table
 
 if TYPE_CHECKING:
@@ -41,6 +41,11 @@ def evaluate(
     ijb_pairs: Annotated[
         Path | None, typer.Option(help="IJB's *_template_pair_label.txt: the pairs to score.")
     ] = None,
+    ijb_faceness: Annotated[
+        Path | None,
+        typer.Option(help="IJB's *_name_5pts_score.txt: adds InsightFace's weights as a row."),
+    ] = None,
+    rule: Rule = "strict",
     labels: Labels = None,
     calibrate: options.Calibrate = False,
     allow_seen: Annotated[
@@ -62,13 +67,14 @@ def evaluate(
     from localscore import figures
     from localscore import recognizability as recog
     from localscore.io import read_embeddings, write_table
-    from localscore.io.ijb import read_pairs
+    from localscore.io.ijb import read_faceness, read_pairs
     from localscore.recognizability.assessment.evaluation import FMRS, check_targets
 
     fmrs = rates(fmr, "fmr") if fmr else FMRS
     check_targets(fmrs, limit)
     written = [] if out is None else [out / "quality.csv", out / "templates.csv"]
-    sources = [data, labels, head, scores, ijb_meta, ijb_pairs, *map(Path, quality or [])]
+    sources = [data, labels, head, scores, ijb_meta, ijb_pairs, ijb_faceness]
+    sources += map(Path, quality or [])
     check_outputs([(plot, PICTURE), *((path, RESULTS) for path in written)], sources, force)
     if calibrate and (head or scores):
         raise ValueError("a head is calibrated or not when it is fitted; leave out --calibrate")
@@ -78,6 +84,9 @@ def evaluate(
     )
     rows, ids, clips = options.grouped(samples, templates, media, ijb_meta)
     others = {name: values[rows] for name, values in _qualities(samples, quality or []).items()}
+    if ijb_faceness is not None:
+        paths = options.keys(samples).get("path")
+        others["faceness"] = read_faceness(ijb_faceness, paths, len(samples.embeddings))[rows]
     if ijb_pairs is not None and ids is None:
         raise ValueError("--ijb-pairs names templates; give --ijb-meta or --templates too")
     pairs = None if ijb_pairs is None else read_pairs(ijb_pairs)
@@ -104,6 +113,7 @@ def evaluate(
         quality=others,
         fmr=fmrs,
         limit=limit,
+        rule=rule,
         templates=recog.random_templates(names, size=template_size, rng=seed)
         if ids is None
         else ids,

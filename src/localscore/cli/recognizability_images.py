@@ -47,6 +47,7 @@ def tune(
     mean: options.Mean = None,
     std: options.Std = None,
     bgr: options.Bgr = False,
+    crop: options.Crop = None,
     weights: options.Weights = None,
     device: options.Device = "auto",
     seed: Seed = 0,
@@ -71,7 +72,7 @@ def tune(
         options.image_files(samples, data, images),
         samples.embeddings,
         samples.labels,
-        options.encoder(backbone, size, mean, std, bgr, weights, device),
+        options.encoder(backbone, size, mean, std, bgr, crop, weights, device),
         recipe=recipe,
         leave_one_out=leave_one_out,
         calibrate=calibrate,
@@ -185,6 +186,7 @@ def explain(
     mean: options.Mean = None,
     std: options.Std = None,
     bgr: options.Bgr = False,
+    crop: options.Crop = None,
     weights: options.Weights = None,
     device: options.Device = "auto",
     force: Force = False,
@@ -195,7 +197,7 @@ def explain(
 
     check_outputs([(out, PICTURE)], [image, head], force)
     loaded = options.any_head(head, backbone, device)
-    encoder = model and options.encoder(model, size, mean, std, bgr, weights, device)
+    encoder = model and options.encoder(model, size, mean, std, bgr, crop, weights, device)
     found = recognizability.explain(image, loaded, model=encoder, grid=grid)
     figures.save(figures.explanation_figure(found), out)
     details = {

@@ -44,6 +44,14 @@ Size = Annotated[str | None, typer.Option(help="Input size, as 112 or HEIGHTxWID
 Mean = Annotated[str | None, typer.Option(help="Pixel mean on a 0-1 scale: 0.5, or R,G,B.")]
 Std = Annotated[str | None, typer.Option(help="Pixel standard deviation, likewise.")]
 Bgr = Annotated[bool, typer.Option("--bgr", help="The model reads blue, green, red.")]
+Crop = Annotated[
+    bool | None,
+    typer.Option(
+        "--crop/--stretch",
+        help="Fit an image of another shape.  [default: crop for timm and square ONNX inputs]",
+        show_default=False,
+    ),
+]
 Weights = Annotated[Path | None, typer.Option(help="Load this .safetensors file into the model.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Images at a time.")]
@@ -59,6 +67,7 @@ def encoder(
     mean: str | None,
     std: str | None,
     bgr: bool,
+    crop: bool | None,
     weights: Path | None,
     device: str,
 ) -> "Encoder":
@@ -66,7 +75,7 @@ def encoder(
     from localscore.recognizability import Preprocessing, load_encoder
 
     settings = _numbers(size, "size", int), _numbers(mean, "mean"), _numbers(std, "std")
-    preprocessing = Preprocessing(*settings, bgr)
+    preprocessing = Preprocessing(*settings, bgr, crop)
     return load_encoder(model, preprocessing=preprocessing, weights=weights, device=device)
 
 

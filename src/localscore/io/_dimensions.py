@@ -39,21 +39,25 @@ def embedding(table: Table, taken: set[str], wanted: str | None) -> tuple[Floats
         held = _checks.listing(map(repr, table.names))
         raise ValueError(f"{table.path} has no columns of embeddings among {held}; {_REMEDY}")
     if len(names) == 1 and _holds_vectors(table, names[0]):
-        return _vectors(table, names[0]), names
+        return _finite(table, names, _vectors(table, names[0])), names
     position = {name: at for at, name in enumerate(table.names)}
     if len(position) < len(table.names):
         for name in names:
             table[name]  # Refuses a repeated name.
-    values = table.numbers([position[name] for name in names])
-    if not (finite := np.isfinite(values)).all():
-        row, column = divmod(int(finite.argmin()), len(names))
-        raise ValueError(
-            f"{table.place(row, names[column])}: the value is {values[row, column]}, but "
-            "embeddings must be finite; delete the row"
-        )
+    values = _finite(table, names, table.numbers([position[name] for name in names]))
     if not trusted:
         _refuse_whole_numbers(table, names, values)
     return values, names
+
+
+def _finite(table: Table, names: list[str], values: Floats) -> Floats:
+    if not (finite := np.isfinite(values)).all():
+        row, column = divmod(at := int(finite.argmin()), values[0].size)
+        raise ValueError(
+            f"{table.place(row, names[column % len(names)])}: the value is {values.flat[at]}, but "
+            "embeddings must be finite; delete the row"
+        )
+    return values
 
 
 def _chosen(table: Table, free: list[str], wanted: str) -> list[str]:

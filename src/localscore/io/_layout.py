@@ -54,6 +54,15 @@ def read_bytes(path: FilePath) -> bytes:
         raise ValueError(f"cannot read {path}: {error.strerror}") from error
 
 
+def first_bytes(path: FilePath) -> bytes:
+    """The start of a file, to tell its kind by. Nothing is taken from a pipe."""
+    with contextlib.suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as stream:
+                return stream.read(4096)
+    return b""
+
+
 @contextlib.contextmanager
 def text_errors(path: FilePath) -> Iterator[None]:
     """Turn what decoding and the csv module raise into a message that says what to do."""
@@ -140,7 +149,8 @@ def _names_columns(cells: list[str], last: list[str], numeric: bool) -> bool:
         return not lone and any(map(is_number, last))
     # pandas names the columns of an array 0, 1, 2 and so on.
     counts = ([str(start + n) for n in range(len(numbers))] for start in (0, 1))
-    return numbers in counts and len(numbers) > 1 and any(map(_FRACTION.match, last))
+    several = len(numbers) > 1 or not cells[0]
+    return numbers in counts and several and any(map(_FRACTION.match, last))
 
 
 def _header_row(

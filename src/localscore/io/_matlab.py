@@ -26,8 +26,6 @@ def convert(source: str, target: str) -> None:
         with warnings.catch_warnings(action="error", category=UserWarning):
             stored = loadmat(source, appendmat=False)
         arrays = {n: _plain(values) for n, values in stored.items() if type(values) is np.ndarray}
-    except NotImplementedError:
-        sys.exit("is a v7.3 MAT-file; save it again with '-v7'")
     except Exception as error:  # SciPy raises a dozen unrelated types on damaged files.
         sys.exit(f"is truncated or damaged ({error}); copy it again")
     # The prefix keeps a variable named "file" apart from savez's own argument.

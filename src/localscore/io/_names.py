@@ -13,12 +13,19 @@ LABEL: Role = (
     ("label", "labels"),
     (*(who + end for who in _PEOPLE for end in ("", "s", "id", "ids")), "identities", "classes",
      "pid", "pids"),
+    ("spk", "spkid", "spkids"),
     ("id", "ids", "name", "names"),
 )  # fmt: skip
 CAMERA: Role = (("camera", "cameras", "cam", "cams", "camid", "camids", "cameraid", "cameraids"),)
 VECTORS: Role = (
     ("embeddings", "embedding"),
     ("f", "features", "feature", "feats", "feat", "emb", "embs", "vectors", "vector"),
+    ("xvectors", "xvector", "ivectors", "ivector", "encodings", "encoding", "representation"),
+)
+SAMPLE: Role = (
+    ("path", "paths", "file", "files", "filename", "filenames", "filepath", "imagepath", "imgpath"),
+    ("key", "keys", "utt", "utts", "uttid", "uttids", "utterance", "utterances", "utteranceid"),
+    ("image", "images", "sample", "samples", "sampleid", "id", "ids"),
 )
 SIMILARITY: Role = (("score", "scores", "similarity", "similarities"),)
 DISTANCE: Role = (("distance", "distances", "dist", "distmat"),)

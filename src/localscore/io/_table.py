@@ -1,4 +1,4 @@
-"""A table from a text or Parquet file, whose errors name the line and the column."""
+"""A table from text, Parquet, JSON or a workbook, whose errors name the line and the column."""
 
 import functools
 import itertools
@@ -12,13 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from localscore._machine import in_threads, require_memory, spans
-from localscore._types import Array, FilePath, Floats, Ints
-from localscore.io import _cells, _layout, _spelling, _text
+from localscore._types import Array, Bools, FilePath, Floats, Ints
+from localscore.io import _cells, _json, _layout, _spelling, _text
 from localscore.io._arrays import refuse_unread, suffix
 from localscore.io._cells import Column
 
 _ROWS = 1 << 17
 _PARQUET = (".parquet", ".pq")
+_JSON = (".json", ".jsonl", ".ndjson")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Table:
         names = self.names.copy()
         names[position] = name
         return replace(self, names=names)
+
+    def kept(self, mask: Bools) -> "Table":
+        """The rows marked True. Messages still name their lines in the file."""
+        rows, columns = np.flatnonzero(mask), [column.filter(mask) for column in self.columns]
+        return replace(self, columns=columns, locate=lambda row: self.locate(int(rows[row])))
 
     def is_plain(self, name: str) -> bool:
         """Whether a column holds text or numbers, and not lists, images or the like."""
@@ -133,18 +140,42 @@ class Table:
 def read(
     path: FilePath, names: Collection[str] = (), *, spaces: bool = False, header: bool = False
 ) -> Table:
-    """Read a Parquet file, or text with the layout that ``_layout.find`` finds."""
+    """Read Parquet or JSON, or a sheet or text with the layout that ``_layout.find`` finds."""
     refuse_unread(path)
     if suffix(path) in _PARQUET:
         table = _read_parquet(path)
+    elif suffix(path) in _JSON:
+        columns, locate = _json.read_columns(path)
+        table = Table(path, list(columns), list(columns.values()), True, "", locate)
     else:
         with _layout.text_errors(path):
-            data = _layout.read_bytes(path)
+            data = read_bytes(path)
             layout = _layout.find(data, path, names, spaces, header)
             table = _read_text(path, data, layout, spaces)
     if not table.columns or not len(table):
         raise ValueError(f"{path} has no rows of data")
     return table
+
+
+def of_arrays(arrays: dict[str, Array], path: FilePath) -> Table:
+    """The vectors of an array file as columns."""
+    vectors = {name: a.ravel() for name, a in arrays.items() if a.size in a.shape and a.size > 1}
+    if len({len(values) for values in vectors.values()}) != 1:
+        raise ValueError(
+            f"{path} must hold arrays of one length, such as 'scores' and 'mated'; for embeddings "
+            "or a score matrix, use localscore evaluate"
+        )
+    columns = [pa.chunked_array([values]) for values in vectors.values()]
+    return Table(path, list(vectors), columns, True, "", lambda row: f"row {row} (from 0)")
+
+
+def read_bytes(path: FilePath) -> bytes:
+    """A text file's content, or a workbook's sheet as text."""
+    if suffix(path) not in _WORKBOOKS:
+        return _layout.read_bytes(path)
+    from localscore.io import _workbook
+
+    return _workbook.as_text(path)
 
 
 def _read_parquet(path: FilePath) -> Table:
@@ -175,7 +206,9 @@ def _plain_type(column: Column) -> Column:
 
 
 def _read_text(path: FilePath, data: bytes, layout: _layout.Layout, numeric: bool) -> Table:
-    if numeric and (numbers := _text.read_list(data, layout)) is not None:
+    # A first "0" may be the header that pandas writes, so it is kept as it is spelled.
+    quick = numeric and not re.match(rb"(\xef\xbb\xbf)?0\s", data)
+    if quick and (numbers := _text.read_list(data, layout)) is not None:
         names, columns = (layout.header or ["1"])[:1], [numbers]
     else:
         names, columns = _text.read_columns(path, data, layout)

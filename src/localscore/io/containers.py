@@ -1,8 +1,10 @@
 """What the readers return."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from localscore._types import Array, Floats, Ints
+import numpy as np
+
+from localscore._types import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,51 @@ class ScoreMatrix:
 
 
 @dataclass(frozen=True, eq=False)
+class Trials:
+    """Comparisons, one for each row of a file. What the file does not say is None.
+
+    Attributes:
+        scores: (trials,) with NaN for a failure to acquire.
+        mated: (trials,) whether both sides are one subject.
+        pairs: (2, trials) the enrolment and the test side, as positions in ``ids``.
+        ids: The distinct ids, as text.
+        subjects: (2, trials) each side's subject, numbered from 0.
+        groups: (trials,) the column that was asked for as groups.
+        folds: (trials,) each trial's fold, as in LFW's list.
+        distance: Whether the file itself declares distances, where lower is more alike.
+        attacks: How many rows were left out as presentation attacks.
+    """
+
+    scores: Floats | None = None
+    mated: Bools | None = None
+    pairs: Ints | None = None
+    ids: Array | None = None
+    subjects: Ints | None = None
+    groups: Array | None = None
+    folds: Array | None = None
+    distance: bool = False
+    attacks: int = 0
+
+    def __len__(self) -> int:
+        return next(len(one) for one in (self.scores, self.mated) if one is not None)
+
+    def lists(self, source: object) -> "ScoreLists":
+        """The genuine and impostor scores. ``source`` names the file in an error."""
+        if self.mated is None:
+            raise ValueError(
+                f"{source} has scores, but not which are genuine; give the trial key as --key, or "
+                "separate lists of scores as --genuine and --impostor"
+            )
+        if self.scores is None:
+            raise ValueError(
+                f"{source} lists trials, but no scores; give it as --key beside the scores, or "
+                "score it with --embeddings"
+            )
+        sides = self.scores[self.mated], self.scores[~self.mated]
+        return replace(ScoreLists.of(*sides, self.distance, source), trials=self)
+
+
+@dataclass(frozen=True, eq=False)
 class ScoreLists:
     """Genuine and impostor scores, with failures to acquire (NaN) taken out and counted.
 
@@ -69,6 +116,7 @@ class ScoreLists:
             compares each probe with each model exactly once.
         model_subjects: The subject of each column of ``matrix``, numbered from 0.
         mates: Each probe's subject in that numbering, or -1 if it is non-mated.
+        trials: The rows behind the scores, unless those came as two plain lists.
     """
 
     genuine: Floats
@@ -79,3 +127,16 @@ class ScoreLists:
     matrix: Floats | None = None
     model_subjects: Ints | None = None
     mates: Ints | None = None
+    trials: Trials | None = None
+
+    @classmethod
+    def of(cls, genuine: Floats, impostor: Floats, distance: bool, source: object) -> "ScoreLists":
+        """From scores with NaN for failures. ``source`` names the file in an error."""
+        kept = []
+        for kind, scores in (("genuine", genuine), ("impostor", impostor)):
+            failed = np.isnan(scores)
+            if failed.all():
+                raise ValueError(f"there are no {kind} scores in {source}, and both are needed")
+            kept.append(scores[~failed] if failed.any() else scores)
+        failures = len(genuine) - len(kept[0]), len(impostor) - len(kept[1])
+        return cls(kept[0], kept[1], *failures, distance)

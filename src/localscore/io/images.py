@@ -1,6 +1,5 @@
 """Finding image files, and reading them as upright 8-bit RGB."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +7,8 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from localscore import _checks
+from localscore._files import files_under
+from localscore._log import understood
 from localscore._types import Array, FilePath
 
 MAX_PIXELS = 80_000_000
@@ -52,30 +53,24 @@ def list_images(source: FilePath, *, root: FilePath | None = None) -> ImageList:
     Args:
         source: The folder, or a CSV or TSV file.
         root: Where a table's relative paths start; by default, the table's own folder.
+
+    Returns:
+        The images' paths, with any labels and other columns.
     """
     source = Path(source)
-    if source.is_dir():
-        return _list_folder(source)
     if not source.exists():
         raise ValueError(f"{source} does not exist; give a folder of images or a CSV of paths")
-    return _list_table(source, source.parent if root is None else Path(root))
-
-
-def _refuse(error: OSError) -> None:
-    raise ValueError(f"cannot list {error.filename}: {error.strerror}") from error
+    start = source.parent if root is None else Path(root)
+    found = _list_folder(source) if source.is_dir() else _list_table(source, start)
+    people = "no labels" if found.labels is None else f"{len(set(found.labels)):,} identities"
+    understood(source, f"{len(found.paths):,} images; {people}")
+    return found
 
 
 def _list_folder(root: Path) -> ImageList:
-    found: list[tuple[str, ...]] = []
-    for name, folders, files in os.walk(root, onerror=_refuse, followlinks=True):
-        here = Path(name)
-        above = {here.resolve(), *(parent.resolve() for parent in here.parents)}
-        folders[:] = [f for f in folders if f[0] != "." and (here / f).resolve() not in above]
-        images = [f for f in files if f[0] != "." and Path(f).suffix.lower() in _SUFFIXES]
-        found.extend((*here.relative_to(root).parts, image) for image in images)
+    found = files_under(root, _SUFFIXES)
     if not found:
         raise ValueError(f"{root} holds no images; give it one subfolder of images per identity")
-    found.sort()
     paths = ["/".join(parts) for parts in found]
     if odd := [ascii(path) for path in paths if path.encode(errors="replace").decode() != path]:
         raise ValueError(f"the names {_checks.listing(odd)} in {root} are not UTF-8; rename them")

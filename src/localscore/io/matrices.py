@@ -1,6 +1,9 @@
 """Matrices of scores or distances between probes and gallery samples."""
 
+from dataclasses import replace
+
 from localscore import _checks
+from localscore._log import understood
 from localscore._types import Array, FilePath, Floats
 from localscore.io import _arrays, _layout, _names, _spelling
 from localscore.io.containers import ScoreMatrix
@@ -15,18 +18,35 @@ def read_matrix(
     *,
     gallery_labels: FilePath | None = None,
     probe_labels: FilePath | None = None,
+    gallery_cameras: FilePath | None = None,
+    probe_cameras: FilePath | None = None,
     mmap: bool = False,
 ) -> ScoreMatrix:
     """Read a probes × samples matrix with its labels.
 
     Args:
-        path: An ``.npz`` or ``.mat`` file with ``scores`` or ``distances``, ``gallery_labels``
+        path: An array file with ``scores`` or ``distances``, ``gallery_labels``
             and ``probe_labels``; a table with the gallery's labels in its header and the probes'
             in its first column; or a bare matrix as ``.npy`` or text.
         gallery_labels: For a bare matrix, a labels file with one row per column of the matrix.
         probe_labels: For a bare matrix, a labels file with one row per row of the matrix.
+        gallery_cameras: A file like a labels file, with the camera of each column.
+        probe_cameras: The same for each row.
         mmap: As in `read_embeddings`.
+
+    Returns:
+        The matrix, with the labels and any cameras of its rows and columns.
     """
+    found = _read(path, gallery_labels, probe_labels, mmap)
+    rows, columns = found.matrix.shape
+    gallery = Facts(cameras=found.gallery_cameras).completed(None, gallery_cameras, columns, None)
+    probes = Facts(cameras=found.probe_cameras).completed(None, probe_cameras, rows, None)
+    return replace(found, gallery_cameras=gallery.cameras, probe_cameras=probes.cameras)
+
+
+def _read(
+    path: FilePath, gallery_labels: FilePath | None, probe_labels: FilePath | None, mmap: bool
+) -> ScoreMatrix:
     if (gallery_labels is None) != (probe_labels is None):
         raise ValueError("give both --gallery-labels and --probe-labels, or neither")
     if gallery_labels is None or probe_labels is None:
@@ -81,6 +101,10 @@ def _combined(
     if gallery.labels is None or probes.labels is None:
         raise ValueError(f"{path} needs 'gallery_labels' and 'probe_labels' beside its matrix")
     columns, rows = comparable(gallery.labels, probes.labels)
+    kind = "distances" if distance else "scores"
+    understood(
+        path, f"the {kind} of {len(rows):,} probes (rows) × {len(columns):,} gallery samples"
+    )
     return ScoreMatrix(matrix, columns, rows, distance, gallery.cameras, probes.cameras)
 
 

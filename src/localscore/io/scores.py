@@ -1,149 +1,186 @@
-"""Lists of comparison scores, as PyEER and bob write them."""
+"""Genuine and impostor scores, from two plain lists, a list of trials, or bob's files."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from localscore import _checks
-from localscore._labels import reconciled
-from localscore._types import Array, Bools, FilePath, Floats, Ints
-from localscore.io import _arrays, _cells, _names, _spelling, _table
+from localscore._log import understood
+from localscore._types import Array, FilePath, Floats, Ints
+from localscore.io import _arrays, _cells, _lfw, _names, _roles, trials
 from localscore.io._table import Table
 from localscore.io.containers import ScoreLists
 
-_SCORE: _names.Role = ((*_names.SIMILARITY[0], *_names.DISTANCE[0]),)
-_CLAIMED: _names.Role = (("biorefsubjectid",), ("claimedid",), ("biorefreferenceid",))
-_REAL: _names.Role = (("probesubjectid",), ("realid",), ("probereferenceid",))
 _MODEL: _names.Role = (("bioreftemplateid",), ("biorefreferenceid",), ("modellabel", "model"))
 _PROBE: _names.Role = (
     ("probetemplateid",), ("probekey",), ("probereferenceid",), ("testlabel", "probe", "key"),
 )  # fmt: skip
-_MATED: _names.Role = (("mated", "genuine"), ("label",))
-_BOB_COLUMNS = {
-    2: ["mated", "score"],
-    4: ["claimed_id", "real_id", "test_label", "score"],
-    5: ["claimed_id", "model_label", "real_id", "test_label", "score"],
-}
-_FLAGS = {"1": True, "true": True, "genuine": True, "target": True}
-_FLAGS |= {"0": False, "-1": False, "false": False, "impostor": False, "nontarget": False}
+
+
+def read_scores(
+    path: FilePath,
+    key: FilePath | None = None,
+    *,
+    groups: str | None = None,
+    similar_labels: str | None = None,
+) -> ScoreLists:
+    """Read a list of scored trials, or one of bob's score files. NaN is a failure to acquire.
+
+    Args:
+        path: Two ids, a score and a mark of the genuine trials, in any order; or the score and
+            mark alone. bob's formats give the claimed and the real subject in place of the mark.
+        key: A list of trials with those marks, if ``path`` has none. The two are joined by both
+            ids, or row by row if either has no ids.
+        groups: The name of a column, in either file, that gives each trial's group.
+        similar_labels: As in `Gallery`, for the subjects that bob's formats name.
+
+    Returns:
+        The scores of each kind, with the trials behind them.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "trials.txt")
+        ...     _ = file.write_text("a1 a2 target 0.9\\na1 b1 nontarget 0.2")
+        ...     lists = read_scores(file)
+        >>> lists.genuine.tolist(), lists.impostor.tolist()
+        ([0.9], [0.2])
+    """
+    if key is not None:
+        scored, truth = (
+            trials.read_trials(one, groups=groups, similar_labels=similar_labels)
+            for one in (path, key)
+        )
+        return trials.joined(scored, truth, path, key).lists(key)
+    if not _is_table(path):
+        return trials.read_trials(path).lists(path)
+    found, table = trials.from_table(_roles.read(path), groups, similar_labels)
+    lists = found.lists(path)
+    if found.subjects is None or found.scores is None:
+        return lists
+    return _with_matrix(lists, table, found.scores, *found.subjects)
 
 
 def read_score_lists(genuine: FilePath, impostor: FilePath) -> ScoreLists:
     """Read genuine and impostor scores from a file each, as PyEER takes them.
 
     A file has one score per line (the last, if spaces separate several cells), a column named
-    ``score`` or ``distance``, or is ``.npy``. NaN is a failure to acquire.
+    ``score`` or ``distance``, or is ``.npy``. NaN is a failure to acquire. If one of the two is
+    plainly the other's trial key, they are joined as in `read_scores`.
+
+    Returns:
+        The scores of each kind.
     """
-    (mated, distance), (others, also_distance) = _score_list(genuine), _score_list(impostor)
+    paths = genuine, impostor
+    tables = [_roles.read(path) if _is_table(path) else None for path in paths]
+    for key, table in enumerate(tables):
+        if _lfw.is_list(paths[key]) if table is None else _is_key(table):
+            scored, truth = (
+                trials.from_table(held)[0] if held else trials.read_trials(path)
+                for path, held in ((paths[at], tables[at]) for at in (1 - key, key))
+            )
+            return trials.joined(scored, truth, paths[1 - key], paths[key]).lists(paths[key])
+    (mated, distance), (others, also_distance) = map(
+        _score_list, paths, tables, ("genuine", "impostor")
+    )
     if distance != also_distance:
         raise ValueError(f"only one of {genuine} and {impostor} names its scores as distances")
-    return _without_failures(mated, others, distance, f"{genuine} and {impostor}")
-
-
-def read_scores(path: FilePath, *, similar_labels: str | None = None) -> ScoreLists:
-    """Read one file of comparisons in any of bob's formats. NaN is a failure to acquire.
-
-    Without a header, the columns are: claimed id, real id, probe, score; or those with a model
-    label second; or 1 (genuine) or -1 (impostor), and score. With a header, they are
-    ``bio_ref_subject_id``, ``probe_subject_id`` and ``score``, or ``mated`` and ``score``.
-    ``similar_labels`` is as in `Gallery`.
-    """
-    table = _table.read(path, _names.spellings(_SCORE), spaces=True)
-    if not table.has_header:
-        if len(table.names) not in _BOB_COLUMNS:
-            raise ValueError(
-                f"{path} has {len(table.names)} columns and no header, but bob's files have 2, 4 "
-                "or 5; give separate lists of scores as --genuine and --impostor"
-            )
-        table = replace(table, names=_BOB_COLUMNS[len(table.names)])
-    scores, distance = _score_column(table)
-    if not _names.pick(table.names, _CLAIMED, path) and _names.pick(table.names, _MATED, path):
-        mated = _flags(table)
-        return _without_failures(scores[mated], scores[~mated], distance, path)
-    claimed, real = _subjects(table, similar_labels)
-    mated = claimed == real
-    lists = _without_failures(scores[mated], scores[~mated], distance, path)
-    return _with_matrix(lists, table, scores, claimed, real)
-
-
-def _score_column(table: Table) -> tuple[Floats, bool]:
-    name = _names.require(table.names, _SCORE, table.path, "name the column of scores 'score'")
-    scores = table.numbers([table.names.index(name)], missing=True)[:, 0]
-    if (infinite := np.isinf(scores)).any():
+    marks = [set(np.unique(one[:1000]).tolist()) in ({0, 1}, {-1, 1}) for one in (mated, others)]
+    if len(mated) == len(others) and sum(marks) == 1:
         raise ValueError(
-            f"{table.place(int(infinite.argmax()), name)}: the score is infinite; write NaN for a "
-            "failure to acquire"
+            f"{paths[marks.index(True)]} looks like a 0/1 mark for each score of the other file; "
+            "give it as --key. If it does hold scores, put both kinds in one table of trials"
         )
+    return ScoreLists.of(mated, others, distance, f"{genuine} and {impostor}")
+
+
+def _is_table(path: FilePath) -> bool:
+    return _arrays.suffix(path) != ".npy" and not _lfw.is_list(path)
+
+
+def _is_key(table: Table) -> bool:
+    """Whether a table has two ids and marks of both kinds, but no scores."""
+    if len(table.names) < 3 or _names.pick(table.names, _roles.SCORE, table.path):
+        return False
+    if any(_roles.has_fractions(table, name) for name in table.names):
+        return False
+    marks = _roles.flag_columns(table)
+    # Beside ids that are words, a column of whole numbers holds scores.
+    kinds = {table.is_numeric(name) for name in table.names if name not in marks}
+    return bool(marks) and (table.has_header or (len(table.names) == 3 and len(kinds) == 1))
+
+
+def _score_list(path: FilePath, table: Table | None, kind: str) -> tuple[Floats, bool]:
+    name = None if table is None else _score_name(table)
+    scores = trials.score_column(table, name) if table and name else trials.read_vector(path)
+    column = f", from column {name!r}" if table and len(table.names) > 1 else ""
+    understood(path, f"{len(scores):,} {kind} scores{column}")
     return scores, _names.key(name) in _names.DISTANCE[0]
 
 
-def _score_list(path: FilePath) -> tuple[Floats, bool]:
-    if _arrays.suffix(path) == ".npy":
-        scores = _checks.floats(_arrays.read_npy(path), str(path))
-        if scores.size != max(scores.shape, default=0):
-            raise ValueError(f"{path} must hold a list of scores, not shape {scores.shape}")
-        return scores.ravel(), False
-    table = _table.read(path, _names.spellings(_SCORE), spaces=True)
-    if not table.has_header:
-        if len(table.names) > 1 and table.separator == ",":
+def _score_name(table: Table) -> str:
+    """The column of scores in a list of one kind, once nothing else could be meant."""
+    path, names = table.path, table.names
+    if len(names) == 1:
+        if not table.has_header and _starts_as_pandas(table[names[0]]):
+            raise ValueError(
+                f"{path}, line 1: '0' could be a score, or the header that pandas writes; write "
+                "0.0 for a score, or 'score' for a header"
+            )
+        return names[0]
+    if table.has_header:
+        name = _names.require(names, _roles.SCORE, path, "name the column of scores 'score'")
+        mark = _names.pick(names, _roles.MATED, path)
+    else:
+        fractions = [name for name in names if _roles.has_fractions(table, name)]
+        if table.separator == "," and not fractions:
             raise ValueError(
                 f"{path} has commas, which could mark decimals or separate columns; use decimal "
                 "points, or add a header that names the column 'score'"
             )
-        if len(table.names) > len(table) or len(table.names) > 5:
-            raise ValueError(f"{path} has {len(table.names)} columns; put one score on each line")
-    if len(table.names) == 1 or not table.has_header:
-        table = table if _names.pick(table.names, _SCORE, path) else table.renamed(-1, "score")
-    return _score_column(table)
-
-
-def _without_failures(
-    genuine: Floats, impostor: Floats, distance: bool, source: object
-) -> ScoreLists:
-    kept = []
-    for kind, scores in (("genuine", genuine), ("impostor", impostor)):
-        failed = np.isnan(scores)
-        if failed.all():
-            raise ValueError(f"there are no {kind} scores in {source}, and both kinds are needed")
-        kept.append(scores[~failed] if failed.any() else scores)
-    failures = len(genuine) - len(kept[0]), len(impostor) - len(kept[1])
-    return ScoreLists(kept[0], kept[1], *failures, distance)
-
-
-def _flags(table: Table) -> Bools:
-    name = _names.require(table.names, _MATED, table.path, "name it 'mated'")
-    texts, codes = table.distinct(name)
-    flags = [_FLAGS.get(str(_spelling.as_labels([text])[0]).lower()) for text in texts]
-    if None in flags:
-        row = int(np.argmax(codes == flags.index(None)))
+        if len(fractions) > 1 or len(names) > min(len(table), 5):
+            raise ValueError(
+                f"{path} has {len(names)} columns, and more than one could be scores; put one "
+                "score on each line, or add a header that names the column 'score'"
+            )
+        numeric = [name for name in names if table.is_numeric(name)]
+        name = (fractions or numeric or names)[-1]
+        if len(numeric) > 1 and None not in _kinds(table, name):
+            raise ValueError(
+                f"{path}: column {name} could be the scores, or mark their kind; add a header "
+                "that names the column 'score'"
+            )
+        # Among three or five cells, a 0 or 1 may well number a sample.
+        marks = [one for one in _roles.flag_columns(table) if one != name]
+        mark = next((m for m in marks if len(names) % 2 == 0 or not table.is_numeric(m)), None)
+    kinds = _kinds(table, mark) if mark else set()
+    if {_roles.GENUINE, _roles.IMPOSTOR} <= kinds and None not in kinds:
         raise ValueError(
-            f"{table.place(row, name)}: {texts[codes[row]]!r} must be 1 for a genuine comparison, "
-            "or 0 or -1 for an impostor"
+            f"{path}: column {mark!r} marks both genuine and impostor scores, so this is not a "
+            "list of one kind; give the file alone"
         )
-    mated: Bools = np.array(flags)[codes]
-    return mated
+    return name
 
 
-def _numbered(texts: list[str], codes: Ints, numbers: dict[str, int]) -> Ints:
-    """A column as its cells' places in ``numbers``, which grows to hold them all."""
-    return np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)[codes]
+def _kinds(table: Table, name: str) -> set[int | None]:
+    """What a column's cells say as marks. None stands for any cell that is no mark."""
+    column = table.text(name)
+    head = set(map(_roles.flag, _cells.distinct(column[:50])[0]))
+    return head if None in head else set(map(_roles.flag, _cells.distinct(column)[0]))
 
 
-def _subjects(table: Table, similar: str | None) -> list[Ints]:
-    """Each row's claimed and real subject, in one numbering from 0."""
-    remedy = "bob's CSV files have 'bio_ref_subject_id', 'probe_subject_id' and 'score'"
-    names = [_names.require(table.names, role, table.path, remedy) for role in (_CLAIMED, _REAL)]
-    numbers: dict[str, int] = {}
-    columns = [_numbered(*table.distinct(name), numbers) for name in names]
-    spelled = reconciled(np.array(list(numbers)), similar, source=table.path).tolist()
-    merged = _numbered(spelled, np.arange(len(spelled)), {})
-    return [merged[column] for column in columns]
+def _starts_as_pandas(cells: _cells.Column) -> bool:
+    """Whether a bare 0 heads numbers that are all written with a point."""
+    if cells[0].as_py() != "0" or len(cells) == 1:
+        return False
+    return not _cells.matches(cells[1:], r"^\s*-?\d+\s*$").any()
 
 
 def _groups(table: Table, role: _names.Role, subjects: Ints) -> tuple[Ints, Array]:
     """Each row's probe or model, numbered from 0, and the subject of each of those."""
-    name = _names.pick(table.names, role, table.path)
-    ids = subjects if name is None else _numbered(*_cells.distinct(table.text(name)), {})
+    ids = subjects
+    if (name := _names.pick(table.names, role, table.path)) is not None:
+        texts, codes = _cells.distinct(table.text(name))
+        ids = _roles.places_in({}, texts)[codes]
     owners = np.full(ids.max() + 1, -1)
     owners[ids] = subjects
     if owners.min() >= 0 and (owners[ids] == subjects).all():

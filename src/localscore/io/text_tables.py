@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,9 @@ def read_table(path: FilePath) -> "pd.DataFrame":
 
     The separator is found, and titles, comments and empty rows are passed over. Cells are
     stripped, and a missing one is "". Column names are stripped and in lower case.
+
+    Returns:
+        A DataFrame of text.
     """
     import pandas as pd
 
@@ -43,7 +47,7 @@ def _stored(cell: Any) -> Any:
     return "" if str(cell) in ("nan", "None", "<NA>", "NaT") else cell
 
 
-def write_table(frame: Any, path: FilePath) -> None:
+def write_table(frame: "pd.DataFrame | Mapping[str, Iterable[object]]", path: FilePath) -> None:
     """Write a DataFrame, or a mapping of names to columns, as UTF-8 CSV (TSV for ``.tsv``).
 
     The write is atomic, and leaves out any index. Text that a spreadsheet would run as a formula

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
-from localscore._types import Floats
+from localscore._types import Bools, Floats
 
 
 def score_list(values: Any, name: str, distance: bool | None = False) -> Floats:
@@ -25,6 +25,17 @@ def without_nan(scores: Floats, name: str) -> Floats:
             "failure to acquire with -inf (+inf for a distance), which is never accepted"
         )
     return scores
+
+
+def flagged_scores(scores: Any, mated: Any) -> tuple[Floats, Bools]:
+    """Each pair's score and whether it is mated, once there are pairs of both kinds."""
+    values = without_nan(score_list(scores, "scores"), "scores")
+    flags = _checks.array(mated, "mated")
+    if flags.size != len(values) or (flags.dtype != bool and not np.isin(flags, (0, 1)).all()):
+        raise ValueError(f"mated must hold 0 or 1 for each of the {len(values):,} scores")
+    if flags.all() or not flags.any():
+        raise ValueError("there must be both mated and non-mated pairs")
+    return values, flags.ravel().astype(bool, copy=False)
 
 
 def target_rates(values: Any, name: str) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from localscore._jit import summing_kernel
 from localscore._machine import in_threads, spans, thread_count
-from localscore._types import Array, Floats, Ints
+from localscore._types import Floats, Ints
 
 _SERIAL_WORK = 1 << 21
 
@@ -12,19 +12,6 @@ _SERIAL_WORK = 1 << 21
 def _shares(total: int, work: int) -> list[slice]:
     """One slice of ``range(total)`` per thread, or a single one for a small job."""
     return spans(total, total if work < _SERIAL_WORK else -(-total // thread_count()))
-
-
-def encode(ids: Array) -> tuple[Array, Ints]:
-    """The sorted distinct ids and each id's place among them, without a sort where possible."""
-    if ids.dtype.kind == "i" and len(ids):
-        low, high = int(ids.min()), int(ids.max())
-        if high - low < 8 * len(ids):
-            shifted = ids - low
-            present = np.zeros(high - low + 1, dtype=bool)
-            present[shifted] = True
-            return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[shifted]
-    distinct, codes = np.unique(ids, return_inverse=True)
-    return distinct, codes
 
 
 def weighted_sums(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
+from localscore._codes import encode
 from localscore._types import Array, Bools, Floats, Ints
-from localscore.recognizability._kernels import encode, part_cosines, weighted_sums
+from localscore.recognizability._kernels import part_cosines, weighted_sums
 from localscore.recognizability.sigmoid import Calibration
 from localscore.scoring import Index, Samples, Skip
 

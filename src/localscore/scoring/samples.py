@@ -86,6 +86,7 @@ class Samples:
         given = _checks.floats(values, name)
         if given.shape == self.shape:
             given = given[None]
+        given = _checks.without_unit_axes(given)
         if given.ndim > 0 and given.shape[1:] != self.shape and given.shape[1:] != (*self.shape, 1):
             raise ValueError(
                 f"{name} has shape {given.shape}, but the gallery's samples each have shape "

@@ -9,7 +9,7 @@ import pandas as pd
 
 from localscore import _checks
 from localscore._types import Array, Floats, Seed
-from localscore.metrics import DiscardCurve, OperatingPoint, edc, tar_at_far
+from localscore.metrics import RULES, DiscardCurve, OperatingPoint, edc, tar_at_far
 from localscore.recognizability import geometry
 from localscore.recognizability.assessment.pairs import Pairs, random_templates
 from localscore.recognizability.assessment.result import Assessment
@@ -56,6 +56,7 @@ def assess(
     quality: Mapping[str, Any] | None = None,
     fmr: Any = FMRS,
     limit: float = 0.2,
+    rule: str = "strict",
     templates: Any = None,
     media: Any = None,
     pairs: tuple[Any, Any, Any] | None = None,
@@ -75,6 +76,7 @@ def assess(
             weights, scores that go below 0 are shifted to start at 0.
         fmr: One false match rate or several.
         limit: The share of mated pairs rejected up to which a curve's area is taken.
+        rule: The threshold rule of the templates' TAR. InsightFace's is ``nearest``.
         templates: Each sample's template; by default, `random_templates`.
         media: Each sample's medium, for media pooling.
         pairs: The template pairs to score, as (first ids, second ids, mated); by default all.
@@ -82,6 +84,7 @@ def assess(
         rng: Seeds the random order, random templates and any sampling of pairs.
     """
     rates = check_targets(fmr, limit)
+    _checks.choice(rule, "rule", RULES)
     rows = _checks.embeddings(embeddings)
     names = _checks.labels(labels, "labels", len(rows))
     generator = np.random.default_rng(rng)
@@ -105,7 +108,9 @@ def assess(
     ranking, curves, point = _ranking(
         rows, Pairs.among(names, generator), sources, true, rates, limit
     )
-    table = pd.DataFrame(_template_rows(rows, ids, media, template_pairs, others, heads, rates))
+    table = pd.DataFrame(
+        _template_rows(rows, ids, media, template_pairs, others, heads, rates, rule)
+    )
     protocol = {
         "samples": len(rows),
         "identities": len(np.unique(names)),
@@ -191,15 +196,15 @@ def _template_rows(
     others: dict[str, Floats],
     heads: dict[str, Prediction],
     rates: list[float],
+    rule: str,
 ) -> Iterator[dict[str, Any]]:
     plans: list[tuple[str, str, dict[str, Any]]] = [("none", "average", {})]
     plans += [(name, "weight", {"ccs": s - min(0, s.min())}) for name, s in others.items()]
     plans += [(name, how, vars(found)) for name, found in heads.items() for how in AGGREGATIONS[1:]]
     for source, method, scores in plans:
         built = build_templates(rows, ids, method=method, media=media, **scores)
-        point = tar_at_far(
-            *pairs.split_scores(built.embeddings, "templates"), rates, distance=False
-        )
+        scored = pairs.split_scores(built.embeddings, "templates")
+        point = tar_at_far(*scored, rates, rule=rule, distance=False)
         for place, rate in enumerate(rates):
             yield {
                 "source": source,

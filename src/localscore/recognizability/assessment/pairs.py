@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
+from localscore._codes import encode, linked
 from localscore._machine import spans
 from localscore._types import Array, Bools, Floats, Ints, Seed
-from localscore.recognizability._kernels import encode, part_cosines
+from localscore.recognizability._kernels import part_cosines
 from localscore.scoring import Samples
 
 MOST_MATED = 2_000_000
@@ -122,11 +123,6 @@ def linked_identities(templates: Any, pairs: tuple[Any, Any, Any]) -> Ints:
 
     IJB's lists name no subjects, and this recovers them.
     """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     ids, codes = encode(_checks.labels(templates, "templates"))
     listed = Pairs.listed(ids, *pairs)
-    links = listed.first[listed.mated], listed.second[listed.mated]
-    graph = coo_array((np.ones(len(links[0])), links), shape=(len(ids), len(ids)))
-    return np.asarray(connected_components(graph, directed=False)[1][codes], np.int64)
+    return linked(len(ids), listed.first[listed.mated], listed.second[listed.mated])[codes]

@@ -16,7 +16,7 @@ from localscore._files import open_archive, save_archive, writable_folder
 from localscore._machine import in_threads, require_memory, spans
 from localscore._types import Bools, FilePath, Floats
 from localscore.io.images import read_image
-from localscore.recognizability.images.encoders import Encoder, same_signature
+from localscore.recognizability.images.encoders import Encoder, Flipped, same_signature
 from localscore.recognizability.images.loading import load_encoder
 
 _FORMAT = ("embedding checkpoint", 1)
@@ -45,6 +45,7 @@ def embed(
     files: Sequence[FilePath],
     model: Any,
     *,
+    flip: bool = False,
     batch_size: int = 64,
     checkpoint: FilePath | None = None,
     progress: bool = False,
@@ -54,6 +55,7 @@ def embed(
     Args:
         files: Paths, such as ``list_images(folder).files``.
         model: An `Encoder`, or anything that `load_encoder` takes.
+        flip: Add each mirror image's embedding, as InsightFace does for its IJB results.
         batch_size: Images per pass through the model.
         checkpoint: A folder that receives finished rows every ten seconds and on any
             interruption. A later call reuses those whose files have not changed, and refuses
@@ -63,7 +65,7 @@ def embed(
     batch_size = _checks.count(batch_size, "batch_size")
     if isinstance(files, str | Path) or not len(files):
         raise ValueError("files must be a list of image paths, such as list_images(folder).files")
-    encoder = load_encoder(model)
+    encoder = Flipped(load_encoder(model)) if flip else load_encoder(model)
     signature = encoder.signature()
     require_memory(2 * len(files) * signature.nbytes, "these embeddings", "embed the list in parts")
     rows = np.empty((len(files), *signature.shape), np.float32)

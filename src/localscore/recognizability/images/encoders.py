@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from localscore import _checks
 from localscore._catalogue import first_line
@@ -14,11 +14,12 @@ from localscore._types import Floats
 
 Transform = Callable[[Image.Image], Any]
 _LARGEST_SIDE = 4096
+_ROUNDING = 2e-2  # GPUs convolve in TF32, which moves ResNet-50's output by about 5e-3.
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Resize bilinearly, with no crop, and compute (pixel / 255 − mean) / std.
+    """Resize bilinearly, and compute (pixel / 255 − mean) / std.
 
     A field left as None takes the model's own value.
 
@@ -27,12 +28,15 @@ class Preprocessing:
         mean: One value, or one per channel in the order that the model reads them.
         std: Likewise.
         bgr: The model reads blue, green, red.
+        crop: Cut an image of another shape to its middle, or else stretch it. By default an ONNX
+            model with a square input crops, as TransFIRA does, and so does timm.
     """
 
     size: int | Sequence[int] | None = None
     mean: float | Sequence[float] | None = None
     std: float | Sequence[float] | None = None
     bgr: bool = False
+    crop: bool | None = None
 
     def completed(self, size: Any, mean: Any, std: Any) -> "Preprocessing":
         """Fill the gaps with a model's own values, and check the result."""
@@ -42,12 +46,13 @@ class Preprocessing:
         if max(_checks.count(side, "size") for side in sides) > _LARGEST_SIDE:
             raise ValueError(f"size is limited to {_LARGEST_SIDE} pixels a side, not {sides}")
         means = [_checks.number(value, "mean") for value in means]
-        return Preprocessing(sides, means, [_checks.positive(s, "std") for s in stds], self.bgr)
+        return replace(self, size=sides, mean=means, std=[_checks.positive(s, "std") for s in stds])
 
     def __call__(self, image: Image.Image) -> Floats:
         """Shape (3, height, width), in float32, once `completed`."""
         height, width = _spread(self.size, "size", 2)
-        pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)) / 255
+        resize = ImageOps.fit if self.crop else Image.Image.resize
+        pixels = np.asarray(resize(image, (width, height), Image.Resampling.BILINEAR)) / 255
         pixels = (pixels[..., :: -1 if self.bgr else 1] - np.array(self.mean)) / np.array(self.std)
         return np.asarray(pixels.transpose(2, 0, 1), np.float32)
 
@@ -92,11 +97,24 @@ class Encoder(ABC):
         return np.asarray(found[0])
 
 
+class Flipped(Encoder):
+    """The sum of an image's embedding and its mirror image's, as in InsightFace's IJB results."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+
+    def prepare(self, image: Image.Image) -> Floats:
+        return np.stack([self._encoder.prepare(one) for one in (image, ImageOps.mirror(image))])
+
+    def run(self, batch: Floats) -> Floats:
+        return self._encoder.run(batch[:, 0].copy()) + self._encoder.run(batch[:, 1].copy())
+
+
 def same_signature(first: Floats, second: Floats) -> bool:
     """Whether two signatures differ by no more than devices' rounding does."""
     if first.shape != second.shape:
         return False
-    return bool(np.linalg.norm(first - second) <= 1e-3 * np.linalg.norm(first))
+    return bool(np.linalg.norm(first - second) <= _ROUNDING * np.linalg.norm(first))
 
 
 def squeezed(output: Any) -> Floats:

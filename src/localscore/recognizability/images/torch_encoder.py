@@ -124,8 +124,11 @@ def _timm_transform(module: Any, asked: Preprocessing) -> tuple[Transform, Prepr
     data = _checks.extra("timm.data", "torch")
     config = data.resolve_model_data_config(module)
     used = asked.completed(config["input_size"][1:], config["mean"], config["std"])
-    if used.bgr:
-        raise ValueError("timm models read RGB; leave out bgr, or pass a transform of your own")
+    if used.bgr or used.crop is False:
+        raise ValueError(
+            "timm models read RGB, cropped as published; leave out bgr and stretch, or pass a "
+            "transform of your own"
+        )
     config.update(input_size=(3, *np.asarray(used.size).tolist()), mean=used.mean, std=used.std)
     return data.create_transform(**config), used
 
@@ -136,7 +139,9 @@ def read_tensors(path: FilePath) -> tuple[dict[str, torch.Tensor], dict[str, str
     try:
         with safetensors.safe_open(path, "pt") as stored:
             names = stored.keys()
-            return {name: stored.get_tensor(name) for name in names}, stored.metadata() or {}
+            # Copies, since a tensor keeps its file mapped, and Windows then refuses to replace it.
+            tensors = {name: stored.get_tensor(name).clone() for name in names}
+            return tensors, stored.metadata() or {}
     except (safetensors.SafetensorError, OSError) as error:
         raise ValueError(f"cannot read {path} as safetensors ({first_line(error)})") from error
 

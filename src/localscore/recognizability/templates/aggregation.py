@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
+from localscore._codes import encode
 from localscore._types import Array, Floats, Ints
-from localscore.recognizability._kernels import encode, weighted_sums
+from localscore.recognizability._kernels import weighted_sums
 
 AGGREGATIONS = ("average", "filter", "weight", "both")
 
