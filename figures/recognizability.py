@@ -1,12 +1,13 @@
 """Pictures of recognizability: rejection curves, contact sheets and one image's explanation."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
 from PIL import ImageOps
 
 from localscore import _checks
@@ -34,7 +35,11 @@ _MOST_TILES = 400
 def plot_rejection(
     assessment: "Assessment", *, fmr: float | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Error-versus-reject curves at one of the assessed FMRs, by default the first."""
+    """Error-versus-reject curves at one of the assessed FMRs, by default the first.
+
+    Returns:
+        The axes drawn on: ``ax``, or those of a new figure.
+    """
     table = assessment.quality
     rate = table["fmr"].iloc[0] if fmr is None else fmr
     rows = table[table["fmr"] == rate]
@@ -60,7 +65,11 @@ def plot_rejection(
 
 
 def rejection_figure(assessment: "Assessment") -> Figure:
-    """`plot_rejection` at every assessed FMR, side by side."""
+    """`plot_rejection` at every assessed FMR, side by side.
+
+    Returns:
+        A new figure, for `save`.
+    """
     rates = assessment.quality["fmr"].unique()
     with theme():
         figure = Figure(figsize=(4 * len(rates), 3.4), layout="constrained")
@@ -70,9 +79,13 @@ def rejection_figure(assessment: "Assessment") -> Figure:
 
 
 def contact_sheet(
-    files: Sequence[FilePath], scores: Any, *, count: int = 40, name: str = "predicted CCS"
+    files: Sequence[FilePath], scores: ArrayLike, *, count: int = 40, name: str = "predicted CCS"
 ) -> Figure:
-    """Images at evenly spaced ranks, from the highest score to the lowest, each with its score."""
+    """Images at evenly spaced ranks, from the highest score to the lowest, each with its score.
+
+    Returns:
+        A new figure, for `save`.
+    """
     values = per_sample(scores, "scores", len(files))
     if not len(files) or _checks.count(count, "count") > _MOST_TILES:
         raise ValueError(f"a contact sheet takes from 1 to {_MOST_TILES} images")
@@ -93,7 +106,11 @@ def contact_sheet(
 def plot_saliency(
     explanation: "Explanation", *, score: str = "ccs", ax: Axes | None = None
 ) -> Axes:
-    """The image under its saliency map. Red parts raise the prediction, and blue ones lower it."""
+    """The image under its saliency map. Red parts raise the prediction, and blue ones lower it.
+
+    Returns:
+        The axes drawn on: ``ax``, or those of a new figure.
+    """
     saliency = explanation.saliency[_checks.choice(score, "score", _SCORES)]
     ax = axes(ax)
     extent = ax.imshow(explanation.image).get_extent()
@@ -111,7 +128,11 @@ def plot_saliency(
 def plot_degradation(
     explanation: "Explanation", *, kind: str = "blur", score: str = "ccs", ax: Axes | None = None
 ) -> Axes:
-    """The prediction as ``"blur"`` or ``"occlusion"`` grows."""
+    """The prediction as ``"blur"`` or ``"occlusion"`` grows.
+
+    Returns:
+        The axes drawn on: ``ax``, or those of a new figure.
+    """
     table = explanation.degradation
     rows = table[table["kind"] == _checks.choice(kind, "kind", _DEGRADATIONS)]
     colour = PALETTE[_SCORES.index(_checks.choice(score, "score", _SCORES))]
@@ -126,7 +147,11 @@ def plot_degradation(
 
 
 def explanation_figure(explanation: "Explanation") -> Figure:
-    """Saliency, blur and occlusion in a row for CCS, and in another for CCAS."""
+    """Saliency, blur and occlusion in a row for CCS, and in another for CCAS.
+
+    Returns:
+        A new figure, for `save`.
+    """
     with theme():
         figure = Figure(figsize=(10.5, 6), layout="constrained")
         for score, row in zip(_SCORES, figure.subplots(2, 3), strict=True):

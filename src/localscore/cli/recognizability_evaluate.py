@@ -91,8 +91,10 @@ def evaluate(
         raise ValueError("--ijb-pairs names templates; give --ijb-meta or --templates too")
     pairs = None if ijb_pairs is None else read_pairs(ijb_pairs)
     embeddings = samples.embeddings[rows]
-    unlabelled = len(set(samples.labels.tolist())) < 2
-    names = recog.linked_identities(ids, pairs) if pairs and unlabelled else samples.labels[rows]
+    if pairs and ids is not None and len(set(samples.labels.tolist())) < 2:
+        names = recog.linked_identities(ids, pairs)
+    else:
+        names = samples.labels[rows]
 
     fitted = options.stored_head(head)
     if fitted and not allow_seen and fitted.has_seen(embeddings):

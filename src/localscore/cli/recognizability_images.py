@@ -113,8 +113,6 @@ def predict(
     model = options.any_head(head, backbone, device)
     partial, failures = out.with_name(f"{out.name}.partial"), 0
     if isinstance(model, Head):
-        if data.is_dir():
-            raise ValueError(f"{head} takes embeddings; make them with localscore embed")
         samples = read_embeddings(data, require_labels=False, similar_labels="distinct", mmap=True)
         keys, predicted = options.keys(samples), model.predict(samples.embeddings)
     else:
@@ -137,7 +135,7 @@ def _from_images(
     from localscore.io.images import list_images
     from localscore.recognizability import embed
 
-    if data.suffix.lower() in (".npz", ".npy", ".mat"):
+    if data.suffix.lower() in (".npz", ".npy", ".mat", ".h5", ".hdf5", ".safetensors"):
         samples = read_embeddings(data, require_labels=False, similar_labels="distinct", mmap=True)
         keys, files = options.keys(samples), options.image_files(samples, data, images)
     else:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from localscore.recognizability import Encoder, Head, Network, Prediction
 
 Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="Embeddings: .npz, .npy, .mat, CSV or Parquet.")
+    Path, typer.Argument(metavar="DATA", help="Embeddings: an array file, a table or JSON.")
 ]
 GalleryFile = Annotated[
     Path | None, typer.Option("--gallery", help="Take the centres from these embeddings.")

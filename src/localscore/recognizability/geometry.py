@@ -1,9 +1,9 @@
 """Recognizability labels from an encoder's own geometry (the poster's stage 1)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._codes import encode
@@ -37,11 +37,11 @@ class Labels:
 
 
 def labels(
-    embeddings: Any,
-    labels: Any,
+    embeddings: ArrayLike,
+    labels: ArrayLike,
     *,
-    gallery: Any = None,
-    gallery_labels: Any = None,
+    gallery: ArrayLike | None = None,
+    gallery_labels: ArrayLike | None = None,
     leave_one_out: bool = False,
 ) -> Labels:
     """CCS, NNCCS and CCAS of every sample, exactly, with no samples × identities matrix.
@@ -55,12 +55,20 @@ def labels(
         gallery_labels: The identities of ``gallery``.
         leave_one_out: Take each sample out of its own centre first, so that an identity with
             few samples does not look more recognizable.
+
+    Returns:
+        Each sample's CCS, NNCCS and CCAS, and whether they are usable.
+
+    Examples:
+        >>> true = labels([[1, 0], [1, 0], [0, 9], [3, 1]], ["ann", "ann", "bo", "bo"])
+        >>> (true.ccas > 0).tolist()  # The last sample lies nearer to Ann's centre than to Bo's.
+        [True, True, True, False]
     """
     samples = Samples.of(embeddings)
     names = _checks.labels(labels, "labels", len(samples))
     if (gallery is None) != (gallery_labels is None):
         raise ValueError("give gallery and gallery_labels together")
-    if gallery is None:
+    if gallery is None or gallery_labels is None:
         enrolled = samples
         identities, members = encode(names)
         own, inside = members, np.ones(len(samples), dtype=bool)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from localscore import _checks
 from localscore._files import atomic
+from localscore._log import understood
 from localscore._types import Array, FilePath, Floats
 from localscore.io import read_table, write_table
 from localscore.recognizability.heads.prediction import Prediction
@@ -59,7 +60,10 @@ def matched_table(path: FilePath, keys: Mapping[str, Array], count: int) -> pd.D
         raise ValueError(f"{path} has {len(table):,} rows for {count:,} samples; give one for each")
     elif by_label and (table["label"].to_numpy(str) != keys["label"].astype(str)).any():
         raise ValueError(f"{path} has other labels than the samples, or another order")
-    return table.drop(columns=["path", "label", ""], errors="ignore")
+    table = table.drop(columns=["path", "label", ""], errors="ignore")
+    how = "joined by path" if by_path else "row by row"
+    understood(path, f"the columns {_checks.listing(table.columns)} of {count:,} samples, {how}")
+    return table
 
 
 def numbers(cells: "Array | pd.Series[str]", name: str) -> Floats:

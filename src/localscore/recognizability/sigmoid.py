@@ -1,9 +1,9 @@
 """The sigmoid calibration for encoders whose similarities crowd near 1, as body encoders' do."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from localscore import _checks
@@ -20,7 +20,7 @@ class Calibration:
     intercept: float
 
     @classmethod
-    def fit(cls, ccs: Any, nnccs: Any) -> "Calibration":
+    def fit(cls, ccs: ArrayLike, nnccs: ArrayLike) -> "Calibration":
         """Fit with CCS as the positives and NNCCS as the negatives.
 
         Platt's smoothed targets, (n + 1) / (n + 2) and 1 / (n + 2), keep the slope finite when
@@ -47,12 +47,12 @@ class Calibration:
         slope = float(model.coef_[0, 0] / spread)
         return cls(slope, float(model.intercept_[0] - slope * centre))
 
-    def __call__(self, similarities: Any) -> Floats:
+    def __call__(self, similarities: ArrayLike) -> Floats:
         """f of each similarity, between 0 and 1."""
         return np.asarray(expit(self.slope * np.asarray(similarities, float) + self.intercept))
 
 
-def _ranked(values: Any, name: str) -> Floats:
+def _ranked(values: ArrayLike, name: str) -> Floats:
     found = _checks.finite(_checks.floats(values, name).ravel(), name).astype(np.float64)
     if not len(found):
         raise ValueError(f"{name} is empty")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._types import Array, Floats, Seed
@@ -28,9 +29,18 @@ _MOST_CURVE_POINTS = 2000
 
 
 def cross_predict(
-    embeddings: Any, labels: Any, *, head: Head | None = None, folds: int = 5, rng: Seed = 0
+    embeddings: ArrayLike,
+    labels: ArrayLike,
+    *,
+    head: Head | None = None,
+    folds: int = 5,
+    rng: Seed = 0,
 ) -> Prediction:
-    """Predict every sample with a copy of ``head`` fitted on the other folds' identities."""
+    """Predict every sample with a copy of ``head`` fitted on the other folds' identities.
+
+    Returns:
+        Each sample's CCS and CCAS, from a head that never saw its identity.
+    """
     rows = _checks.embeddings(embeddings)
     names = _checks.labels(labels, "labels", len(rows))
     places = deal(names, _checks.count(folds, "folds", 2), np.random.default_rng(rng))
@@ -49,17 +59,17 @@ def cross_predict(
 
 
 def assess(
-    embeddings: Any,
-    labels: Any,
+    embeddings: ArrayLike,
+    labels: ArrayLike,
     predicted: Prediction,
     *,
-    quality: Mapping[str, Any] | None = None,
-    fmr: Any = FMRS,
+    quality: Mapping[str, ArrayLike] | None = None,
+    fmr: ArrayLike = FMRS,
     limit: float = 0.2,
     rule: str = "strict",
-    templates: Any = None,
-    media: Any = None,
-    pairs: tuple[Any, Any, Any] | None = None,
+    templates: ArrayLike | None = None,
+    media: ArrayLike | None = None,
+    pairs: tuple[ArrayLike, ArrayLike, ArrayLike] | None = None,
     true: geometry.Labels | None = None,
     rng: Seed = 0,
 ) -> Assessment:
@@ -82,6 +92,16 @@ def assess(
         pairs: The template pairs to score, as (first ids, second ids, mated); by default all.
         true: The true labels, if not ``labels(embeddings, labels)``.
         rng: Seeds the random order, random templates and any sampling of pairs.
+
+    Returns:
+        Both tables, and the error-versus-reject curves.
+
+    Examples:
+        >>> from localscore.sim import ViewClusters
+        >>> embeddings, labels, _ = ViewClusters(classes=12, samples=8, dimensions=32).identities(0)
+        >>> result = assess(embeddings, labels, cross_predict(embeddings, labels), fmr=0.01)
+        >>> result.templates["aggregation"].unique().tolist()
+        ['average', 'weight', 'filter', 'both']
     """
     rates = check_targets(fmr, limit)
     _checks.choice(rule, "rule", RULES)
@@ -125,7 +145,7 @@ def assess(
     return Assessment(ranking, table, curves, protocol)
 
 
-def check_targets(fmr: Any, limit: float) -> list[float]:
+def check_targets(fmr: ArrayLike, limit: float) -> list[float]:
     """The FMRs as a list, once they and the discard limit make sense."""
     if not 0 < _checks.number(limit, "limit") <= 1:
         raise ValueError(f"limit must be a share above 0 and at most 1, not {limit}")
@@ -133,7 +153,7 @@ def check_targets(fmr: Any, limit: float) -> list[float]:
 
 
 def _other_sources(
-    rows: Floats, quality: Mapping[str, Any], rng: np.random.Generator
+    rows: Floats, quality: Mapping[str, ArrayLike], rng: np.random.Generator
 ) -> dict[str, Floats]:
     flat = rows.reshape(len(rows), -1)
     norms = np.sqrt(np.einsum("ij,ij->i", flat, flat))
@@ -191,7 +211,7 @@ def _ranking(
 def _template_rows(
     rows: Floats,
     ids: Array,
-    media: Any,
+    media: ArrayLike | None,
     pairs: Pairs,
     others: dict[str, Floats],
     heads: dict[str, Prediction],

@@ -1,9 +1,9 @@
 """Pairs of samples or templates: choosing them, and scoring millions without gathering rows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._codes import encode, linked
@@ -38,7 +38,7 @@ class Pairs:
         return cls(first, second, np.arange(len(first)) < len(same[0]))
 
     @classmethod
-    def listed(cls, ids: Array, first: Any, second: Any, mated: Any) -> "Pairs":
+    def listed(cls, ids: Array, first: ArrayLike, second: ArrayLike, mated: ArrayLike) -> "Pairs":
         """Pairs given by template id, as rows of the sorted ``ids``."""
         rows = _rows_of(ids, first, "first", None)
         flags = _checks.array(mated, "mated")
@@ -69,7 +69,7 @@ def _runs(starts: Ints, stops: Ints, most: int, rng: np.random.Generator) -> tup
     return first, chosen + (stops - reached)[first]
 
 
-def _rows_of(ids: Array, given: Any, name: str, length: int | None) -> Ints:
+def _rows_of(ids: Array, given: ArrayLike, name: str, length: int | None) -> Ints:
     import pandas as pd
 
     wanted = _checks.labels(given, name, length)
@@ -87,7 +87,9 @@ def _cosines(embeddings: Floats, first: Ints, second: Ints) -> Floats:
     return part_cosines(rows, first, rows, second)
 
 
-def score_pairs(embeddings: Any, ids: Any, first: Any, second: Any) -> Floats:
+def score_pairs(
+    embeddings: ArrayLike, ids: ArrayLike, first: ArrayLike, second: ArrayLike
+) -> Floats:
     """The cosine of each listed pair of templates, in 24 bytes a pair at most.
 
     Args:
@@ -95,6 +97,9 @@ def score_pairs(embeddings: Any, ids: Any, first: Any, second: Any) -> Floats:
         ids: The id of each row.
         first: One side's template id for each pair.
         second: The other side's.
+
+    Returns:
+        (pairs,) cosines, averaged over parts.
     """
     rows = _checks.embedding_array(embeddings)
     names = _checks.labels(ids, "ids", len(rows))
@@ -104,10 +109,13 @@ def score_pairs(embeddings: Any, ids: Any, first: Any, second: Any) -> Floats:
     return _cosines(rows, left, _rows_of(names, second, "second", len(left)))
 
 
-def random_templates(labels: Any, *, size: int = 8, rng: Seed = 0) -> Ints:
+def random_templates(labels: ArrayLike, *, size: int = 8, rng: Seed = 0) -> Ints:
     """A template number for each sample: about ``size`` to a template, all of one identity.
 
     An identity with two or more samples gets at least two templates, so it has a mated pair.
+
+    Returns:
+        (n,) template numbers from 0.
     """
     codes = encode(_checks.labels(labels))[1]
     counts = np.bincount(codes)
@@ -118,10 +126,13 @@ def random_templates(labels: Any, *, size: int = 8, rng: Seed = 0) -> Ints:
     return encode((np.cumsum(templates) - templates)[codes] + places % templates[codes])[1]
 
 
-def linked_identities(templates: Any, pairs: tuple[Any, Any, Any]) -> Ints:
+def linked_identities(templates: ArrayLike, pairs: tuple[ArrayLike, ArrayLike, ArrayLike]) -> Ints:
     """An identity number for each sample, joining templates that mated pairs connect.
 
     IJB's lists name no subjects, and this recovers them.
+
+    Returns:
+        (n,) identity numbers from 0.
     """
     ids, codes = encode(_checks.labels(templates, "templates"))
     listed = Pairs.listed(ids, *pairs)

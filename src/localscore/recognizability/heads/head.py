@@ -2,9 +2,10 @@
 
 import dataclasses
 import hashlib
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._files import open_archive, save_archive
@@ -64,16 +65,25 @@ class Head:
 
     def fit(
         self,
-        embeddings: Any,
-        labels: Any,
+        embeddings: ArrayLike,
+        labels: ArrayLike,
         *,
-        gallery: Any = None,
-        gallery_labels: Any = None,
+        gallery: ArrayLike | None = None,
+        gallery_labels: ArrayLike | None = None,
         leave_one_out: bool = False,
     ) -> Self:
         """Label the embeddings as `labels` does, and learn to predict those labels.
 
         Samples whose CCS is meaningless, such as an identity's only one, are left out.
+
+        Returns:
+            This head, with its ``validation`` set.
+
+        Examples:
+            >>> from localscore.sim import ViewClusters
+            >>> embeddings, labels, _ = ViewClusters(classes=12, samples=8).identities(0)
+            >>> Head().fit(embeddings, labels).predict(embeddings[:3]).ccas.shape
+            (3,)
         """
         embeddings = _checks.embeddings(embeddings)
         features = self.landmarks if self.kind == "kernel" else embeddings[0].size
@@ -99,15 +109,16 @@ class Head:
         self._fingerprints = _fingerprints(rows[shuffled[:_FINGERPRINTS]])
         return self
 
-    def predict(self, embeddings: Any) -> Prediction:
-        """Predicted ``.ccs`` and ``.ccas``, each of shape (n,). Each row is predicted alone.
+    def predict(self, embeddings: ArrayLike) -> Prediction:
+        """Predict each row alone. One embedding by itself counts as n = 1.
 
-        One embedding by itself counts as n = 1.
+        Returns:
+            ``.ccs`` and ``.ccas``, each of shape (n,).
         """
         values = self._fitted().predict(self._rows(embeddings))
         return Prediction(values[:, 0], values[:, 1], self.calibrate)
 
-    def has_seen(self, embeddings: Any) -> bool:
+    def has_seen(self, embeddings: ArrayLike) -> bool:
         """Whether any of these is among the 4,096 training samples that the head remembers."""
         return bool(np.isin(_fingerprints(self._rows(embeddings)), self._fingerprints).any())
 
@@ -116,7 +127,7 @@ class Head:
             raise ValueError("this head is not fitted; call fit(embeddings, labels) or Head.load")
         return self._regressor
 
-    def _rows(self, embeddings: Any) -> Floats:
+    def _rows(self, embeddings: ArrayLike) -> Floats:
         self._fitted()
         found = _checks.array(embeddings, "embeddings")
         found = _checks.embeddings(found[None] if found.shape == self._shape else found)

@@ -1,9 +1,9 @@
 """The samples and targets that either kind of head learns from, and folds of identities."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._types import Array, Bools, Floats, Ints, Seed
@@ -25,10 +25,10 @@ class TrainingSet:
     @classmethod
     def of(
         cls,
-        embeddings: Any,
-        labels: Any,
-        gallery: Any,
-        gallery_labels: Any,
+        embeddings: ArrayLike,
+        labels: ArrayLike,
+        gallery: ArrayLike | None,
+        gallery_labels: ArrayLike | None,
         leave_one_out: bool,
         calibrate: bool,
     ) -> "TrainingSet":
@@ -70,8 +70,16 @@ def deal(labels: Array, folds: int, rng: np.random.Generator) -> Ints:
     return np.asarray(rng.permutation(len(identities))[codes] % folds)
 
 
-def hold_out(labels: Any, *, share: float = 0.25, rng: Seed = 0) -> Bools:
-    """Mark all samples of a random share of the identities, rounded but never none or all."""
+def hold_out(labels: ArrayLike, *, share: float = 0.25, rng: Seed = 0) -> Bools:
+    """Mark all samples of a random share of the identities, rounded but never none or all.
+
+    Returns:
+        (n,) True for the samples to test on.
+
+    Examples:
+        >>> int(hold_out(["a", "a", "b", "b", "c", "c", "d", "d"], share=0.25).sum())
+        2
+    """
     labels = _checks.labels(labels)
     places = deal(labels, max(1, len(labels)), np.random.default_rng(rng))
     identities = int(places.max()) + 1

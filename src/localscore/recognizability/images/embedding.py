@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -17,7 +16,7 @@ from localscore._machine import in_threads, require_memory, spans
 from localscore._types import Bools, FilePath, Floats
 from localscore.io.images import read_image
 from localscore.recognizability.images.encoders import Encoder, Flipped, same_signature
-from localscore.recognizability.images.loading import load_encoder
+from localscore.recognizability.images.loading import Model, load_encoder
 
 _FORMAT = ("embedding checkpoint", 1)
 _SAVE_EVERY_SECONDS = 10.0
@@ -43,7 +42,7 @@ class Embedded:
 
 def embed(
     files: Sequence[FilePath],
-    model: Any,
+    model: Model,
     *,
     flip: bool = False,
     batch_size: int = 64,
@@ -61,6 +60,9 @@ def embed(
             interruption. A later call reuses those whose files have not changed, and refuses
             the folder if the model or its preprocessing has.
         progress: Show a bar on standard error.
+
+    Returns:
+        The embeddings of the readable images, and why each other one failed.
     """
     batch_size = _checks.count(batch_size, "batch_size")
     if isinstance(files, str | Path) or not len(files):

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
 from localscore import _checks
 from localscore._catalogue import first_line
 from localscore._types import Floats
 
-Transform = Callable[[Image.Image], Any]
+Transform = Callable[[Image.Image], ArrayLike]
 _LARGEST_SIDE = 4096
 _ROUNDING = 2e-2  # GPUs convolve in TF32, which moves ResNet-50's output by about 5e-3.
 
@@ -38,7 +39,7 @@ class Preprocessing:
     bgr: bool = False
     crop: bool | None = None
 
-    def completed(self, size: Any, mean: Any, std: Any) -> "Preprocessing":
+    def completed(self, size: object, mean: ArrayLike, std: ArrayLike) -> "Preprocessing":
         """Fill the gaps with a model's own values, and check the result."""
         sides = _spread(size if self.size is None else self.size, "size", 2)
         means = _spread(mean if self.mean is None else self.mean, "mean", 3)

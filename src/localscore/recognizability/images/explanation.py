@@ -7,7 +7,6 @@ explained in the same way.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from localscore._types import FilePath, Floats
 from localscore.io.images import read_image
 from localscore.recognizability.heads.head import Head
 from localscore.recognizability.images.encoders import Encoder
-from localscore.recognizability.images.loading import load_encoder
+from localscore.recognizability.images.loading import Model, load_encoder
 from localscore.recognizability.images.network import Network
 
 _LONGEST_SIDE = 1024
@@ -51,7 +50,11 @@ class Explanation:
 
 
 def explain(
-    image: FilePath | Image.Image, head: Network | Head, *, model: Any = None, grid: int = 12
+    image: FilePath | Image.Image,
+    head: Network | Head,
+    *,
+    model: "Model | None" = None,
+    grid: int = 12,
 ) -> Explanation:
     """An occlusion saliency map, and the prediction under growing blur and occlusion.
 
@@ -62,6 +65,9 @@ def explain(
         head: A `Network`, or a `Head` together with ``model``.
         model: The encoder whose embeddings a `Head` was fitted on, as `load_encoder` takes it.
         grid: Cells along each side of the map. A patch is a quarter of the image across.
+
+    Returns:
+        The image's prediction, its saliency maps and its degradation table.
     """
     if _checks.count(grid, "grid", 2) > 64:
         raise ValueError(f"grid is limited to 64 cells a side, not {grid}")
@@ -70,7 +76,7 @@ def explain(
             "a head on stored embeddings needs the model that made them (--model), and a "
             "fine-tuned network takes none"
         )
-    encoder = load_encoder(head if model is None else model)
+    encoder = load_encoder(head if isinstance(head, Network) else model or "")
     encoder.signature()
     picture = image.convert("RGB") if isinstance(image, Image.Image) else read_image(image)
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))

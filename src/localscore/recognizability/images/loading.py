@@ -1,18 +1,24 @@
 """From a model, or its name, to an encoder."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from localscore import _checks
 from localscore._catalogue import named
 from localscore._types import FilePath
 from localscore.recognizability.images.encoders import Encoder, Preprocessing, Transform
 
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+Model: TypeAlias = "Encoder | FilePath | Module | tuple[Module, Transform]"
+"""Whatever `load_encoder` takes."""
+
 _PICKLES = (".pt", ".pth", ".pt2", ".pkl", ".ckpt", ".bin")
 
 
 def load_encoder(
-    model: Any,
+    model: Model,
     *,
     preprocessing: Preprocessing | Transform | None = None,
     weights: FilePath | None = None,
@@ -29,6 +35,9 @@ def load_encoder(
             files InsightFace's, and other modules need a size and default to ImageNet's values.
         weights: A ``.safetensors`` file to load into a timm model or a torch module.
         device: ``"auto"`` (a GPU if there is one), ``"cpu"``, ``"cuda"``, ``"cuda:1"``, ...
+
+    Returns:
+        The encoder, for `embed`, `fine_tune` or `explain`.
     """
     if isinstance(model, Encoder):
         return model
@@ -50,9 +59,9 @@ def load_encoder(
 
     if name and (":" not in name or name.startswith(("hf-hub:", "hf_hub:", "local-dir:"))):
         return torch_encoder.from_timm(name, preprocessing, weights, device, weights is None)
-    model = named(name, "model", call=True) if name else model
-    if isinstance(model, tuple) and len(model) == 2:
+    module = named(name, "model", call=True) if name else model
+    if isinstance(module, tuple) and len(module) == 2:
         if preprocessing != Preprocessing():
             raise ValueError("this model brings its own transform; leave out size, mean and std")
-        model, preprocessing = model
-    return torch_encoder.from_module(model, preprocessing, weights, device)
+        module, preprocessing = module
+    return torch_encoder.from_module(module, preprocessing, weights, device)

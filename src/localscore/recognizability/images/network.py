@@ -11,7 +11,7 @@ from localscore._types import FilePath, Floats
 from localscore.recognizability.heads.prediction import Prediction, Validation
 from localscore.recognizability.images.embedding import embed
 from localscore.recognizability.images.encoders import Encoder, Preprocessing, Transform
-from localscore.recognizability.images.loading import load_encoder
+from localscore.recognizability.images.loading import Model, load_encoder
 from localscore.recognizability.sigmoid import Calibration
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Network(Encoder):
         cls,
         path: FilePath,
         *,
-        backbone: Any = None,
+        backbone: "Model | None" = None,
         preprocessing: Transform | None = None,
         device: str = "auto",
     ) -> "Network":

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._files import writable_file
@@ -10,20 +11,20 @@ from localscore._machine import in_threads
 from localscore._types import FilePath
 from localscore.io.images import read_image
 from localscore.recognizability.heads.training_set import TrainingSet
-from localscore.recognizability.images.loading import load_encoder
+from localscore.recognizability.images.loading import Model, load_encoder
 from localscore.recognizability.images.network import Network, trainable
 from localscore.recognizability.images.recipe import Recipe
 
 
 def fine_tune(
     files: Sequence[FilePath],
-    embeddings: Any,
-    labels: Any,
-    backbone: Any,
+    embeddings: ArrayLike,
+    labels: ArrayLike,
+    backbone: Model,
     *,
     recipe: Recipe | None = None,
-    gallery: Any = None,
-    gallery_labels: Any = None,
+    gallery: ArrayLike | None = None,
+    gallery_labels: ArrayLike | None = None,
     leave_one_out: bool = False,
     calibrate: bool = False,
     checkpoint: FilePath | None = None,
@@ -49,6 +50,9 @@ def fine_tune(
             run goes on from it, to the same weights as an unbroken run on the same CPU. Only
             ``epochs`` and ``patience`` may differ; other settings or data are refused.
         progress: Show a bar and each epoch's result on standard error.
+
+    Returns:
+        The network at its best epoch, with the history of every epoch.
     """
     _checks.extra("torch", "torch")
     from localscore.recognizability.images.trainer import Trainer

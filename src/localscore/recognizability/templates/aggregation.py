@@ -1,9 +1,9 @@
 """Recognizability-informed template aggregation (the poster's stage 3)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._codes import encode
@@ -31,13 +31,13 @@ class Templates:
 
 
 def aggregate(
-    embeddings: Any,
-    templates: Any,
+    embeddings: ArrayLike,
+    templates: ArrayLike,
     *,
-    ccs: Any = None,
-    ccas: Any = None,
+    ccs: ArrayLike | None = None,
+    ccas: ArrayLike | None = None,
     method: str | None = None,
-    media: Any = None,
+    media: ArrayLike | None = None,
     calibrated: bool = False,
 ) -> Floats:
     """The weighted mean of each template's raw embeddings, one row per sorted template id.
@@ -56,6 +56,13 @@ def aggregate(
         media: Each sample's video or still, as in IJB-B/C. A medium then counts once, with the
             mean weight of its kept samples, however many frames it has.
         calibrated: The scores are calibrated ones, so weight by ``ccas`` in place of ``ccs``.
+
+    Returns:
+        (templates, dimensions), or (templates, channels, parts).
+
+    Examples:
+        >>> aggregate([[1, 0], [0, 1], [0, 3]], [7, 7, 9], ccas=[0.2, -0.1, 0.3]).tolist()
+        [[1.0, 0.0], [0.0, 3.0]]
     """
     return build_templates(
         embeddings, templates, ccs=ccs, ccas=ccas, method=method, media=media, calibrated=calibrated
@@ -63,16 +70,20 @@ def aggregate(
 
 
 def build_templates(
-    embeddings: Any,
-    templates: Any,
+    embeddings: ArrayLike,
+    templates: ArrayLike,
     *,
-    ccs: Any = None,
-    ccas: Any = None,
+    ccs: ArrayLike | None = None,
+    ccas: ArrayLike | None = None,
     method: str | None = None,
-    media: Any = None,
+    media: ArrayLike | None = None,
     calibrated: bool = False,
 ) -> Templates:
-    """`aggregate`, with the ids, the weights and the count of emptied templates."""
+    """Aggregate as `aggregate` does, and keep how each template was made.
+
+    Returns:
+        The templates, with their ids, the samples' weights and the count of emptied ones.
+    """
     rows = _checks.embedding_array(embeddings)
     ids, groups = encode(_checks.labels(templates, "templates", len(rows)))
     margin, quality = _scores_used(method, ccs, ccas, calibrated, len(rows))
@@ -86,7 +97,7 @@ def build_templates(
     return Templates(ids, means.reshape(len(ids), *rows.shape[1:]), weights, emptied)
 
 
-def template_labels(templates: Any, labels: Array) -> Array:
+def template_labels(templates: ArrayLike, labels: Array) -> Array:
     """The identity of each sorted template id. A template must hold only one."""
     ids, groups = encode(_checks.labels(templates, "templates", len(labels)))
     owners = np.empty(len(ids), labels.dtype)
@@ -99,7 +110,7 @@ def template_labels(templates: Any, labels: Array) -> Array:
     return owners
 
 
-def per_sample(values: Any, name: str, length: int) -> Floats:
+def per_sample(values: ArrayLike, name: str, length: int) -> Floats:
     """One finite double for each of ``length`` samples."""
     found = _checks.floats(values, name)
     if found.shape not in ((length,), (length, 1)):
@@ -110,7 +121,7 @@ def per_sample(values: Any, name: str, length: int) -> Floats:
 
 
 def _scores_used(
-    method: str | None, ccs: Any, ccas: Any, calibrated: bool, length: int
+    method: str | None, ccs: ArrayLike | None, ccas: ArrayLike | None, calibrated: bool, length: int
 ) -> tuple[Floats | None, Floats | None]:
     """What to filter by and what to weight by; None for a step that is not taken."""
     weight_name, quality = ("ccas", ccas) if calibrated else ("ccs", ccs)
@@ -120,7 +131,7 @@ def _scores_used(
         _checks.choice(method, "aggregation", AGGREGATIONS)
         filters, weighs = method in ("filter", "both"), method in ("weight", "both")
 
-    def needed(values: Any, name: str) -> Floats:
+    def needed(values: ArrayLike | None, name: str) -> Floats:
         if values is None:
             raise ValueError(f"the aggregation {method!r} needs {name}=, from a head's predict()")
         return per_sample(values, name, length)

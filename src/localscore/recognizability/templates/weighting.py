@@ -1,7 +1,8 @@
 """A head put to work on a gallery and on probe templates, for use with LocalScore."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._types import Floats
@@ -30,7 +31,7 @@ class Weighting:
             raise ValueError("Weighting needs a fitted Head: use Head().fit(...) or Head.load(...)")
         _checks.choice(self.aggregation, "aggregation", AGGREGATIONS)
 
-    def gallery_weights(self, embeddings: Any, labels: Any) -> Floats:
+    def gallery_weights(self, embeddings: ArrayLike, labels: ArrayLike) -> Floats:
         """Weights for ``Gallery(weights=)``, shape (n,).
 
         A filtered sample gets 0. Each subject's weights add up to 1, so none is ever emptied,
@@ -38,12 +39,14 @@ class Weighting:
         """
         return self.build(embeddings, labels).weights
 
-    def templates(self, embeddings: Any, template_ids: Any) -> tuple[Floats, int]:
+    def templates(self, embeddings: ArrayLike, template_ids: ArrayLike) -> tuple[Floats, int]:
         """One aggregated row per sorted id, and how many templates the filter would empty."""
         built = self.build(embeddings, template_ids)
         return built.embeddings, built.emptied
 
-    def build(self, embeddings: Any, template_ids: Any, *, media: Any = None) -> Templates:
+    def build(
+        self, embeddings: ArrayLike, template_ids: ArrayLike, *, media: ArrayLike | None = None
+    ) -> Templates:
         """Predict each sample's recognizability, and pass it to `build_templates`."""
         predicted = vars(self.head.predict(embeddings))
         return build_templates(
