@@ -7,6 +7,7 @@ explained in the same way.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -76,7 +77,7 @@ def explain(
             "a head on stored embeddings needs the model that made them (--model), and a "
             "fine-tuned network takes none"
         )
-    encoder = load_encoder(head if isinstance(head, Network) else model or "")
+    encoder = load_encoder(cast(Network, head) if model is None else model)
     encoder.signature()
     picture = image.convert("RGB") if isinstance(image, Image.Image) else read_image(image)
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
