@@ -19,13 +19,24 @@ _METRICS = {"fnir": ("FNIR@{:g}%FPIR", 7), "tar": ("TAR@{:g}%FAR", 8)}
 
 
 def plot_prediction(prediction: Prediction, *, ax: Axes | None = None) -> Axes:
-    """Both predicted gains with their intervals, against k or against an unknown correlation."""
+    """Both predicted gains with their intervals, against k or against an unknown correlation.
+
+    Where there is no forecast, it draws the gaps between the sides of Theorem 1.
+    """
     ax = style.axes(ax)
+    if prediction.model == "theorem":
+        gaps = prediction.theorem.open_set.gap, prediction.theorem.verification.gap
+        ax.bar(["Eq. 7 (FNIR)", "Eq. 8 (TAR)"], gaps, width=0.5, color=style.PALETTE[:2])
+        ax.axhline(0, color=style.BASELINE, linewidth=0.8)
+        ax.set(ylabel="RHS − LHS", title="Theorem 1, for independent normal scores")
+        return ax
     only = {prediction.k or "as given": Gains(prediction.fnir_gain, prediction.tar_gain)}
     settings: dict[Any, Gains] = prediction.by_k or prediction.by_correlation or only
     places = np.arange(len(settings))
     for metric, name in enumerate(prediction.metric_names):
         gains = [both[metric] for both in settings.values()]
+        if not gains[0].known:
+            continue
         value, low, high = 100 * np.array([(g.value, g.low, g.high) for g in gains]).T
         ax.errorbar(
             places + 0.16 * (metric - 0.5), value, yerr=[value - low, high - value], label=name,
@@ -60,7 +71,7 @@ def write_prediction_page(prediction: Prediction, path: FilePath, *, source: str
         title="Predicted gain from LocalScore",
         verdict=prediction.verdict,
         tables={heading: pd.DataFrame(rows) for heading, rows in prediction.tables().items()},
-        figures={"Gains above 0 favour LocalScore.": prediction_figure(prediction)},
+        figures={"Values above 0 favour LocalScore.": prediction_figure(prediction)},
         protocol=({"Source": source} if source else {}) | prediction.basis,
     )
 

@@ -1,11 +1,16 @@
 """One predicted gain."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+
+SMALLEST_GAIN = 0.005  # No pilot is sized to find less.
 
 
 @dataclass(frozen=True)
 class Gain:
     """LocalScore's predicted gain in one metric, as fractions. Positive is better, for FNIR too.
+
+    Every number is NaN where the statistics allow no forecast.
 
     Attributes:
         value: The expected gain.
@@ -13,18 +18,42 @@ class Gain:
         high: The upper end.
         baseline: The predicted FNIR or TAR without LocalScore.
         localscore: The predicted FNIR or TAR with it.
+        baseline_low: The lower end of the baseline's interval.
+        baseline_high: The upper end.
+        subjects_to_settle: Where a pilot can't tell, the size of one that would in four cases of
+            five, if the gain is as predicted or half a point, whichever is larger. Otherwise None.
     """
 
-    value: float
-    low: float
-    high: float
-    baseline: float
-    localscore: float
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    baseline: float = math.nan
+    localscore: float = math.nan
+    baseline_low: float = math.nan
+    baseline_high: float = math.nan
+    subjects_to_settle: int | None = None
+
+    @property
+    def known(self) -> bool:
+        """Whether there is a forecast."""
+        return not math.isnan(self.value)
 
     @property
     def verdict(self) -> str:
         """The answer in words: "helps" or "hurts" if the interval excludes 0, else "can't tell"."""
         return "helps" if self.low > 0 else "hurts" if self.high < 0 else "can't tell"
 
+    def as_misses(self) -> "Gain":
+        """The same gain, with rates of hits turned into rates of misses, as FNIR is."""
+        return replace(
+            self,
+            baseline=1 - self.baseline,
+            localscore=1 - self.localscore,
+            baseline_low=1 - self.baseline_high,
+            baseline_high=1 - self.baseline_low,
+        )
+
     def __str__(self) -> str:
+        if not self.known:
+            return "no forecast"
         return f"{100 * self.value:+z.1f} ({100 * self.low:+.1f} to {100 * self.high:+.1f})"

@@ -7,6 +7,7 @@ the paper's model. Only the top score is boosted, and a negative k-NN score coun
 """
 
 import dataclasses
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -35,11 +36,13 @@ class ExactRates:
         baseline: The rate without LocalScore.
         localscore: The rate with it.
         gain: Their difference, positive where LocalScore is better.
+        model: What was solved, so that a printed result says so.
     """
 
     baseline: Value
     localscore: Value
     gain: Value
+    model: str = "Gaussian"
 
 
 @dataclass(frozen=True)
@@ -171,6 +174,13 @@ def _each(
     target: Value,
 ) -> list[Value]:
     """Broadcast a function of scalar statistics. Scalars in give scalars out."""
+    if stats.profile:
+        warnings.warn(
+            "this solves the Gaussian model with the moments of these statistics and ignores their "
+            "measured profile, so it can be far from the real system; use theory.predict for that, "
+            "or pass dataclasses.replace(stats, profile=None)",
+            stacklevel=4,
+        )
     mapped = np.vectorize(lambda rate, **point: function(ScoreStats(**point), rate), otypes=types)
     return [
         found.item() if found.ndim == 0 else found for found in mapped(target, **stats.numbers())
@@ -188,6 +198,9 @@ def _exact(stats: ScoreStats, metric: str, target: Value) -> ExactRates:
 def exact_fnir(stats: ScoreStats, *, fpir: Value = 0.01) -> ExactRates:
     """The expected rank-1 FNIR@FPIR of the Gaussian model, with and without LocalScore.
 
+    This is no forecast for real data, which ``predict`` gives: it uses the eight moments and two
+    correlations alone, and warns if ``stats`` has a measured profile.
+
     The expectation includes the scatter of a threshold set on ``stats.non_mated`` probes, so it is
     what the mean of many simulated trials tends to. Arrays in ``stats`` and ``fpir`` broadcast.
     """
@@ -196,6 +209,8 @@ def exact_fnir(stats: ScoreStats, *, fpir: Value = 0.01) -> ExactRates:
 
 def exact_tar(stats: ScoreStats, *, far: Value = 1e-3) -> ExactRates:
     """The expected TAR@FAR of the Gaussian model, with and without LocalScore.
+
+    Like ``exact_fnir``, it is no forecast for real data.
 
     The negatives are the N3 impostor scores of mated and non-mated probes, of which only each
     probe's top one can be boosted. Arrays in ``stats`` and ``far`` broadcast.

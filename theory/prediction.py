@@ -1,11 +1,12 @@
 """A prediction, and its forms as words, tables, JSON and HTML."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from localscore.theory.gain import Gain
+from localscore.theory.gain import SMALLEST_GAIN, Gain
 from localscore.theory.theorem import Sides
 
 if TYPE_CHECKING:
@@ -14,9 +15,10 @@ if TYPE_CHECKING:
 Table = list[dict[str, str]]
 
 _MODELS = {
-    "profile": "the measured score profile; 95% intervals for a test on other subjects",
-    "gaussian": "Gaussian scores with the given correlations; ranges that allow for real tails",
-    "moments": "Gaussian scores at a correlation of 0.85; ranges span other values and real tails",
+    "profile": "the measured score profile; 95% intervals for the pilot's population",
+    "anchored": "typed moments, skewed to give the known baseline; ranges over what they leave "
+    "open, which are not confidence intervals",
+    "theorem": "Theorem 1 alone, which assumes independent normal scores",
 }
 
 
@@ -51,20 +53,21 @@ class Prediction:
     """What LocalScore is expected to do to FNIR and TAR. Printing it gives the answer in words.
 
     Attributes:
-        fnir_gain: The fall in rank-1 FNIR at ``fpir``.
+        fnir_gain: The fall in FNIR at ``fpir`` and ``rank``.
         tar_gain: The rise in TAR at ``far``.
         fpir: The target false positive identification rate.
         far: The target false accept rate.
         k: The k of those gains, or None if the statistics don't say.
+        rank: The worst rank at which a mate counts as found.
         subjects: The number of enrolled subjects that FNIR is predicted for.
-        model: "profile" for measured statistics; "gaussian" for moments with both correlations;
-            "moments" if a correlation is unknown.
+        model: "profile" for measured statistics; "anchored" for moments with a known baseline;
+            "theorem" for moments alone, which give no forecast.
         theorem: Theorem 1 on the same statistics.
         by_k: The gains at every k that was measured.
         by_correlation: Where a correlation is unknown, the gains at each plausible value of it.
-        recommended_k: The k with the best FNIR gain, or None without a profile. A smaller k wins
-            if it is within a quarter of a point.
-        missing: The statistics that would narrow the answer, by field name.
+        recommended_k: Of the values of k that help FNIR, that with the best gain; or None. A
+            smaller k wins if it is within a quarter of a point.
+        missing: The statistics that would give or narrow an answer, by name.
         notes: What was extrapolated or assumed.
     """
 
@@ -73,6 +76,7 @@ class Prediction:
     fpir: float
     far: float
     k: int | None
+    rank: int
     subjects: float
     model: str
     theorem: Theorem1
@@ -85,28 +89,57 @@ class Prediction:
     @property
     def metric_names(self) -> tuple[str, str]:
         """The two metrics with their targets, such as "FNIR@1%FPIR"."""
-        return f"FNIR@{100 * self.fpir:g}%FPIR", f"TAR@{100 * self.far:g}%FAR"
+        rank = f" at rank {self.rank:,}" * (self.rank > 1)
+        return f"FNIR@{100 * self.fpir:g}%FPIR{rank}", f"TAR@{100 * self.far:g}%FAR"
 
     @property
     def verdict(self) -> str:
         """The answer in plain words: helps, hurts or can't tell; how much; and which k."""
-        sentences = [
-            f"{name}: {gain.verdict}. The predicted gain{f' at k = {self.k}' if self.k else ''} "
-            f"is {gain} points."
-            for name, gain in zip(self.metric_names, (self.fnir_gain, self.tar_gain), strict=True)
+        fnir, tar = self.metric_names
+        answers = [
+            self._answer(fnir, self.fnir_gain, self.theorem.open_set, 7),
+            self._answer(tar, self.tar_gain, self.theorem.verification, 8),
         ]
-        if self.recommended_k:
-            best = self.by_k[self.recommended_k].fnir
-            advice = "Recommended k" if best.value > 0 else "No k is expected to lower FNIR. Best k"
-            sentences.append(f"{advice}: {self.recommended_k}, with an FNIR gain of {best} points.")
-            if best.value > 0 and self.recommended_k == max(self.by_k):
-                sentences.append("That is the largest k measured, so try larger ones too.")
-        if self.missing:
-            sentences.append(
-                f"To settle it, add {', '.join(self.missing)}; or best, measure a pilot with "
-                "localscore.measure, which also records the shape of the tails."
+        if not self.fnir_gain.known and self.tar_gain.known:
+            answers.reverse()
+        if best := self.recommended_k:
+            gain = self.by_k[best].fnir
+            answers.append(f"Recommended k: {best}, which helps FNIR by {gain} points.")
+            if best == max(self.by_k):
+                answers.append("That is the largest k measured, so try larger ones too.")
+        return "\n".join(answers + self._advice())
+
+    def _answer(self, name: str, gain: Gain, sides: Sides, equation: int) -> str:
+        if not gain.known:
+            expected, state = ("a gain", "holds") if sides.gap > 0 else ("no gain", "fails")
+            return f"Theorem 1 expects {expected} in {name}: Eq. {equation} {state}."
+        at_k = f" at k = {self.k}" if self.k else ""
+        if self.model == "anchored":
+            return (
+                f"{name}: {gain.verdict}. The gain{at_k} may be from {100 * gain.low:+.1f} to "
+                f"{100 * gain.high:+.1f} points; the best guess is {100 * gain.value:+z.1f}."
             )
-        return "\n".join(sentences)
+        answer = f"{name}: {gain.verdict}. The predicted gain{at_k} is {gain} points."
+        if more := gain.subjects_to_settle:
+            limit = " to half a point" * (abs(gain.value) < SMALLEST_GAIN)
+            answer += f" A pilot of about {more:,} subjects would settle it{limit}."
+        return answer
+
+    def _advice(self) -> list[str]:
+        """How to get an answer, or a closer one."""
+        if self.model == "profile":
+            return []
+        anchors = [name for name in self.missing if name in ("baseline_fnir", "baseline_tar")]
+        others = ", ".join(name for name in self.missing if name not in anchors)
+        forecast = (
+            "The theorem assumes independent normal scores, so it can't tell what real data will "
+            f"do. For a forecast, give {' or '.join(anchors)}: the rate without LocalScore."
+        )
+        closer = (
+            f"For a closer answer, {f'add {others}; or best, ' if others else ''}measure a pilot "
+            "with localscore.measure, which records the shape of the tails."
+        )
+        return [forecast, closer] if anchors else [closer]
 
     @property
     def basis(self) -> dict[str, str]:
@@ -119,20 +152,26 @@ class Prediction:
         main = [
             {
                 "metric": name,
-                "baseline": f"{gain.baseline:.1%}",
+                "baseline": f"{gain.baseline:.1%}"
+                + f" ({gain.baseline_low:.1%} to {gain.baseline_high:.1%})" * bool(self.by_k),
                 "LocalScore": f"{gain.localscore:.1%}",
                 "gain in points": str(gain),
                 "verdict": gain.verdict,
             }
             for name, gain in zip(self.metric_names, (self.fnir_gain, self.tar_gain), strict=True)
+            if gain.known
         ]
-        tables = {"Prediction": main}
+        tables = {"Prediction": main} if main else {}
         settings: dict[str, dict[Any, Gains]] = {"k": self.by_k, "correlation": self.by_correlation}
         for setting, gains in settings.items():
             if len(gains) > 1:
                 tables[f"Gain in points by {setting}"] = [
                     {setting: f"{value:g}"}
-                    | dict(zip(self.metric_names, map(str, both), strict=True))
+                    | {
+                        name: str(gain)
+                        for name, gain in zip(self.metric_names, both, strict=True)
+                        if gain.known
+                    }
                     for value, both in gains.items()
                 ]
         return tables | {"Theorem 1, which assumes independent scores": self._theorem_rows()}
@@ -180,7 +219,9 @@ class Prediction:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Gain):
-        return dataclasses.asdict(value) | {"verdict": value.verdict}
+        value = vars(value) | {"verdict": value.verdict}
+    if isinstance(value, float) and math.isnan(value):
+        return None
     if isinstance(value, Sides | Gains):
         value = value._asdict()
     elif dataclasses.is_dataclass(value):

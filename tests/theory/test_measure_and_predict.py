@@ -108,7 +108,7 @@ def test_a_saturated_system_gains_nothing():
 def test_too_few_probes_give_moments_only():
     stats = ls.measure(*halves(*views(0, subjects=5, samples=2)))
     assert stats.profile is None
-    assert theory.predict(stats).model == "gaussian"
+    assert theory.predict(stats).model == "theorem"
 
 
 def test_the_prediction_follows_the_moments(stats):
@@ -129,19 +129,6 @@ def test_recommends_the_k_that_evaluate_prefers():
     assert prediction.recommended_k == ks[np.argmin(fnir)] != 1
 
 
-def test_pilot_intervals_cover_other_subjects():
-    covered = []
-    for seed in range(12):
-        prediction = theory.predict(
-            ls.measure(*halves(*views(seed, subjects=50)), k=[1], splits=20)
-        )
-        rates = evaluated(halves(*views(100 + seed, subjects=100)), splits=20)
-        fnir, tar = prediction.fnir_gain, prediction.tar_gain
-        covered.append(fnir.low < -np.diff(rates["fnir"])[0] < fnir.high)
-        covered.append(tar.low < np.diff(rates["tar"])[0] < tar.high)
-    assert np.mean(covered) >= 0.9
-
-
 @pytest.mark.parametrize(
     "steps",
     [[{"fpir": rate} for rate in (1e-2, 1e-3, 1e-4)], [{"subjects": n} for n in (96, 1e3, 1e4)]],
@@ -160,24 +147,6 @@ def test_extrapolation_beats_assuming_no_change(stats):
     planned, unchanged = (theory.predict(stats, subjects=n).fnir_gain for n in (600, None))
     assert abs(planned.baseline - larger[0]) < abs(unchanged.baseline - larger[0])
     assert planned.low < larger[0] - larger[1] < planned.high
-
-
-def test_eight_moments_never_give_a_bare_yes():
-    prediction = theory.predict(MOMENTS)
-    assert prediction.theorem.open_set.gap > 0
-    assert prediction.fnir_gain.verdict == prediction.tar_gain.verdict == "can't tell"
-    assert "rho_mated, rho_non_mated" in prediction.verdict
-    for rho in (0.0, 0.8, 0.95):
-        exact = theory.exact_fnir(replace(MOMENTS, rho_mated=rho, rho_non_mated=rho)).gain
-        assert prediction.fnir_gain.low <= exact <= prediction.fnir_gain.high
-
-
-def test_known_correlations_give_the_gaussian_model():
-    stats = replace(MOMENTS, mu3=0.6, rho_mated=0.9, rho_non_mated=0.8)
-    prediction = theory.predict(stats)
-    assert prediction.fnir_gain.value == theory.exact_fnir(stats).gain
-    assert prediction.tar_gain.value == theory.exact_tar(stats).gain
-    assert prediction.theorem.mu3_star == theory.mu3_star(stats)
 
 
 def test_text_html_and_plot_show_the_same_prediction(stats):
@@ -245,5 +214,4 @@ def test_real_embeddings(real_data):
 def test_a_handful_of_probes_gives_no_verdict(seed):
     prediction = theory.predict(ls.measure(*halves(*views(seed, subjects=5, samples=6)), splits=1))
     assert prediction.fnir_gain.verdict == "can't tell"
-    assert prediction.fnir_gain.high - prediction.fnir_gain.low > 1
     assert "only 12 mated and 3 non-mated" in prediction.notes[-1]

@@ -26,7 +26,7 @@ def write_data(path, seed=0):
 def test_saved_statistics_give_the_same_answer(cli, tmp_path):
     direct = cli("predict", write_data(tmp_path / "a.npz"), "--save", "s.json", "--json")
     assert cli("predict", "s.json", "--json").stdout == direct.stdout
-    assert "Recommended k" in cli("predict", "s.json").stdout
+    assert "The predicted gain at k = 1" in cli("predict", "s.json").stdout
 
 
 def test_json_is_the_library_result(cli):
@@ -40,6 +40,13 @@ def test_moments_as_flags(cli, tmp_path):
     text = cli("predict", *MOMENTS, "--plot", "gain.png").stdout
     assert all(part in text for part in ("can't tell", "rho_mated", "mu3* = 0.5657"))
     assert (tmp_path / "gain.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_papers_table_as_flags(cli):
+    flags = "--baseline-fnir 30% --baseline-tar 0.8 --baseline-rank1 95% --rank 20 --json"
+    stats = ScoreStats(**{name.replace("-", "_"): x for name, x in NUMBERS.items()}, rank1=0.95)
+    expected = predict(stats, rank=20, baseline_fnir=0.3, baseline_tar=0.8)
+    assert json.loads(cli("predict", *MOMENTS, *flags.split()).stdout) == expected.to_dict()
 
 
 def test_report_keeps_markup_as_text(cli, tmp_path):
@@ -72,6 +79,7 @@ def test_a_statistics_file_needs_no_heavy_import():
         (MOMENTS[2:], "also need --mu1"),
         ([*MOMENTS, "--sigma1", "-1"], "sigma1"),
         ([*MOMENTS, "--rho-mated", "1.2"], "rho_mated"),
+        ([*MOMENTS, "--baseline-fnir", "14"], "write 14% as 0.14"),
         ([STORED, "--mu3", "0.5"], "--mu3 needs"),
         ([STORED, "--similarity", "cosine"], "--similarity needs data"),
         ([STORED, "--k", "9"], "measure again with k = 9"),

@@ -105,4 +105,4 @@ def test_any_edit_gives_an_answer_or_a_clear_error(tmp_path_factory, path, depth
     except ValueError:
         return
     for gain in (prediction.fnir_gain, prediction.tar_gain):
-        assert -1 <= gain.low <= gain.value <= gain.high <= 1
+        assert not gain.known or -1 <= gain.low <= gain.value <= gain.high <= 1

@@ -1,12 +1,13 @@
 """Profiles unfolded into weighted points, on which any rate is a sum."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaincinv, log_ndtr, ndtr
 
-from localscore._types import Floats
+from localscore._types import Floats, Ints
 from localscore.theory._normal import density
 from localscore.theory._profile.shapes import TREND_KNOTS, Bands, Group, Quantiles, Units
 from localscore.theory._values import Value
@@ -39,25 +40,36 @@ class Survival:
 
 @dataclass(frozen=True)
 class Cloud:
-    """Weighted points, each with a score before and after LocalScore."""
+    """Weighted points, each with a subject score and the k-NN score that LocalScore adds."""
 
     plain: Floats
-    boosted: Floats
+    knn: Floats
     weight: Floats
 
     def __add__(self, other: "Cloud") -> "Cloud":
         return Cloud(
             np.r_[self.plain, other.plain],
-            np.r_[self.boosted, other.boosted],
+            np.r_[self.knn, other.knn],
             np.r_[self.weight, other.weight],
         )
 
     def __mul__(self, factor: Value) -> "Cloud":
         return replace(self, weight=self.weight * factor)
 
+    @property
+    def boosted(self) -> Floats:
+        """The scores after Alg. 1. A negative k-NN score counts as 0."""
+        return self.plain + np.maximum(self.knn, 0)
+
     def unboosted(self) -> "Cloud":
         """The same points, left alone by LocalScore."""
-        return replace(self, boosted=self.plain)
+        return replace(self, knn=np.zeros_like(self.knn))
+
+    def at(self, shares: Floats) -> Ints:
+        """The points that have these ``shares`` of the weight before them."""
+        before = np.cumsum(self.weight)
+        points: Ints = np.searchsorted(before, shares * before[-1])
+        return points
 
     @functools.cached_property
     def survivals(self) -> tuple[Survival, Survival]:
@@ -65,13 +77,14 @@ class Cloud:
         return Survival(self.plain, self.weight), Survival(self.boosted, self.weight)
 
 
-def _skewed_noise(skew: float) -> Floats:
-    """Quantiles of a gamma variable with mean 0, variance 1 and this skewness (Pearson III)."""
+def _skewed(noise: Floats, skew: float) -> Floats:
+    """Normal ``noise`` as a gamma variable of mean 0, variance 1 and this skew (Pearson III)."""
     if abs(skew) < 0.01:
-        return _NOISE_GRID
+        return noise
     shape = 4 / skew**2
-    quantiles: Floats = gammaincinv(shape, ndtr(np.sign(skew) * _NOISE_GRID))
-    return (quantiles - shape) * skew / 2
+    quantiles = gammaincinv(shape, ndtr(np.sign(skew) * _NOISE_GRID))
+    skewed: Floats = np.interp(noise, _NOISE_GRID, (quantiles - shape) * skew / 2)
+    return skewed
 
 
 def _remainders(top: Quantiles, bands: Bands, standard: Floats) -> Floats:
@@ -82,8 +95,7 @@ def _remainders(top: Quantiles, bands: Bands, standard: Floats) -> Floats:
     for band, rows in enumerate(map(slice, edges, edges[1:])):
         centres[band] = inside[rows] @ _WEIGHT[rows] / max(_WEIGHT[rows].sum(), 1e-300)
         line = bands.mean[band] + bands.slope[band] * (inside[rows] - centres[band])
-        noise = np.interp(_NOISE[rows], _NOISE_GRID, _skewed_noise(bands.skew[band]))
-        remainders[rows] = line + bands.spread[band] * noise
+        remainders[rows] = line + bands.spread[band] * _skewed(_NOISE[rows], bands.skew[band])
     across = centres[-TREND_KNOTS:] - centres[-TREND_KNOTS:].mean()
     trend = across @ bands.mean[-TREND_KNOTS:] / (across @ across + 1e-6)
     remainders += trend * np.maximum(standard - inside, 0)
@@ -91,18 +103,22 @@ def _remainders(top: Quantiles, bands: Bands, standard: Floats) -> Floats:
 
 
 def group_cloud(group: Group, k: int, units: Units) -> Cloud:
-    """A group's top scores, of total weight 1. A negative k-NN score counts as 0."""
+    """A group's top scores in rising order, of total weight 1."""
     standard = group.top.at(_Z)
     knn = units.knn(standard, _remainders(group.top, group.knn[k], standard))
-    top = units.score(standard)
-    return Cloud(top, top + np.maximum(knn, 0), _WEIGHT)
+    return Cloud(units.score(standard), knn, _WEIGHT)
 
 
-def score_cloud(quantiles: Quantiles, mean: float, spread: float) -> Cloud:
-    """Scores that are never on top, of total weight 1."""
+def assumed_cloud(curve: Callable[[Floats], Floats], units: Units, offset: float) -> Cloud:
+    """Scores with this normal Q-Q ``curve``, and a normal remainder whose mean is ``offset``."""
+    standard = curve(_Z)
+    return Cloud(units.score(standard), units.knn(standard, _NOISE + offset), _WEIGHT)
+
+
+def score_cloud(curve: Callable[[Floats], Floats], mean: float, spread: float) -> Cloud:
+    """Scores with this normal Q-Q ``curve`` that are never on top, of total weight 1."""
     z = _Z[::8]
-    scores = mean + spread * quantiles.at(z)
-    return Cloud(scores, scores, density(z) / density(z).sum())
+    return Cloud(mean + spread * curve(z), np.zeros_like(z), density(z) / density(z).sum())
 
 
 def best_of(cloud: Cloud, growth: float) -> Cloud:

@@ -131,19 +131,21 @@ def words(values: list[str] | None) -> list[str]:
     return list(dict.fromkeys(items))
 
 
-def rates(values: list[str] | None, name: str) -> list[float]:
-    """Rates given as fractions or in per cent, or the defaults of "far" or "fpir"."""
+def fraction(word: str, name: str) -> float:
+    """A number given as it is or in per cent."""
     from decimal import Decimal
 
+    try:
+        return float(Decimal(word[:-1]) / 100 if word.endswith("%") else word)
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError(f"--{name} takes rates such as 0.01 or 1%, not {word!r}") from error
+
+
+def rates(values: list[str] | None, name: str) -> list[float]:
+    """Rates given as fractions or in per cent, or the defaults of "far" or "fpir"."""
     from localscore import _checks
 
-    found = []
-    for word in words(values):
-        try:
-            rate = float(Decimal(word[:-1]) / 100 if word.endswith("%") else word)
-        except (ValueError, ArithmeticError) as error:
-            raise ValueError(f"--{name} takes rates such as 0.01 or 1%, not {word!r}") from error
-        found.append(_checks.rate(rate, f"--{name}"))
+    found = [_checks.rate(fraction(word, name), f"--{name}") for word in words(values)]
     return list(dict.fromkeys(found)) or _DEFAULT_RATES[name]
 
 

@@ -82,6 +82,7 @@ def command(
         list[str] | None,
         _option("The k to lead with, or all to measure, as in 1,2,8.", "--k", "-k"),
     ] = None,
+    rank: Annotated[int, typer.Option(help="The worst rank at which a mate is found.")] = 1,
     subjects: Annotated[
         int | None, _option("Enrolled subjects: to plan for, or behind the moments.")
     ] = None,
@@ -123,6 +124,9 @@ def command(
     rho_non_mated: Annotated[Number, _option("That of non-mated top and k-NN scores.")] = None,
     mu_top: Annotated[Number, _option("Mean of the non-mated probes' top scores.")] = None,
     sigma_top: Annotated[Number, _option("Their standard deviation.")] = None,
+    baseline_fnir: Annotated[str | None, _option("Their FNIR without LocalScore, as 14%.")] = None,
+    baseline_tar: Annotated[str | None, _option("Their TAR without LocalScore.")] = None,
+    baseline_rank1: Annotated[str | None, _option("Their rank-1 rate.")] = None,
 ) -> None:
     """Predict LocalScore's gain and the best k, from statistics, moments or a pilot's data."""
     from localscore.theory.forecast import check_targets, predict
@@ -154,6 +158,12 @@ def command(
     )
     paths, ks = inputs or [], _inputs.counts(k, "k")
     targets = check_targets(_inputs.rate(fpir, "fpir"), _inputs.rate(far, "far"), subjects)
+    known = {"fnir": baseline_fnir, "tar": baseline_tar, "rank1": baseline_rank1}
+    baselines = {
+        f"baseline_{name}": _inputs.fraction(text, f"baseline-{name}")
+        for name, text in known.items()
+        if text is not None
+    }
     has_file = bool(paths or gallery or scores)
     _inputs.needs(not has_file, "the other moments as flags, not a file", **required, **optional)
     _inputs.needs(
@@ -163,11 +173,12 @@ def command(
         plot=plot,
         report=report,
         subjects=subjects,
+        **baselines,
     )
     outputs = [(save, "statistics"), (plot, PICTURE), (report, PAGE), (fig4, PICTURE)]
     _output.check_outputs(outputs, [*paths, *files.values()], force)
     if fig4:
-        _figure4(paths, data, ks, targets, fig4, as_json)
+        _figure4(paths, data, ks, rank, targets, fig4, as_json)
         return
     stats = (
         _from_file(paths, data, ks)
@@ -179,7 +190,9 @@ def command(
     for one in ks:
         stats.for_k(one)
     lead = ks[0] if ks else None
-    prediction = predict(stats, fpir=targets[0], far=targets[1], k=lead, subjects=subjects)
+    prediction = predict(
+        stats, fpir=targets[0], far=targets[1], k=lead, rank=rank, subjects=subjects, **baselines
+    )
     named = ", ".join(path.name for path in [*paths, *files.values()] if path)
     _draw(prediction, plot, report, named or "moments given as flags")
     if as_json:
@@ -241,8 +254,8 @@ def _draw(prediction: "Prediction", plot: Path | None, report: Path | None, sour
 
 
 def _figure4(
-    paths: list[Path], data: _Data, ks: list[int], targets: tuple[float, float], out: Path,
-    as_json: bool,
+    paths: list[Path], data: _Data, ks: list[int], rank: int, targets: tuple[float, float],
+    out: Path, as_json: bool,
 ) -> None:  # fmt: skip
     if not paths or any(map(_is_statistics, paths)):
         raise ValueError("--fig4 measures the gain too, so it needs one or more DATA files")
@@ -254,7 +267,7 @@ def _figure4(
     table = check_predictions(
         {name: given for name, (given, _) in loaded.items()},
         probe_cameras={name: cameras for name, (_, cameras) in loaded.items()},
-        k=ks or (1, 2, 4), fpir=targets[0], far=targets[1], **data.protocol(),
+        k=ks or (1, 2, 4), rank=rank, fpir=targets[0], far=targets[1], **data.protocol(),
     )  # fmt: skip
     figures.save(figures.figure4(table), out)
     if as_json:

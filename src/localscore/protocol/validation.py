@@ -1,26 +1,29 @@
 """Predicted gains beside measured ones: the numbers behind the paper's Fig. 4."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._types import Seed
 from localscore.protocol.evaluation import evaluate
 from localscore.protocol.measurement import measure
+from localscore.scoring.galleries.base import BaseGallery
 from localscore.theory import open_set_sides, predict, verification_sides
 
 
 def check_predictions(
-    datasets: Mapping[str, tuple[Any, Any, Any]],
+    datasets: Mapping[str, tuple[BaseGallery[Any], ArrayLike, ArrayLike]],
     *,
-    k: Any = (1, 2, 4),
+    k: int | Sequence[int] = (1, 2, 4),
     fpir: float = 0.01,
     far: float = 1e-3,
+    rank: int = 1,
     rng: Seed = 0,
-    probe_cameras: Mapping[str, Any] | None = None,
+    probe_cameras: Mapping[str, ArrayLike | None] | None = None,
     **protocol: Any,
 ) -> pd.DataFrame:
     """Run ``evaluate`` and both predictors on each data set, over the same splits.
@@ -30,6 +33,7 @@ def check_predictions(
         k: One or several.
         fpir: The target for FNIR.
         far: The target for TAR.
+        rank: The worst rank at which a mate counts as found.
         rng: Seeds the splits.
         probe_cameras: The probes' camera ids, for those data sets that have them.
         **protocol: Other options that ``evaluate`` and ``measure`` share, such as ``splits``.
@@ -46,23 +50,26 @@ def check_predictions(
         raise ValueError("give one pooling at a time")
     # A generator would give measure and evaluate different splits.
     seed = rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**63))
-    rows = []
+    rows, targets = [], {"fpir": fpir, "far": far, "rank": rank}
     for name, data in datasets.items():
         if not isinstance(data, tuple | list) or len(data) != 3:
             raise ValueError(f"data set {name!r} must be (gallery, probes, probe_labels)")
         options = protocol | {"k": _checks.several(k, "k"), "rng": seed}
         options["probe_cameras"] = (probe_cameras or {}).get(name)
-        rows += [{"dataset": name} | row for row in _rows(data, fpir, far, options)]
+        rows += [{"dataset": name} | row for row in _rows(data, targets, options)]
     return pd.DataFrame(rows)
 
 
-def _rows(data: Any, fpir: float, far: float, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _rows(
+    data: tuple[Any, Any, Any], targets: dict[str, Any], options: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
     stats = measure(*data, **options)
     if stats.profile is None:
         raise ValueError("a data set has too few probes to predict from; it takes 8 of each kind")
-    report = evaluate(*data, method=["baseline", "localscore"], fpir=fpir, far=far, **options)
-    rates = report.summary().set_index(["metric", "k", "method"])["mean"].to_dict()
-    by_k = predict(stats, fpir=fpir, far=far).by_k
+    report = evaluate(*data, method=["baseline", "localscore"], **targets, **options)
+    summary = report.summary().query("metric != 'rank'")
+    rates = summary.set_index(["metric", "k", "method"])["mean"].to_dict()
+    by_k, fpir, far = predict(stats, **targets).by_k, targets["fpir"], targets["far"]
     for k, gains in by_k.items():
         at_k = stats.for_k(k)
         for metric, target, sign, gain, sides in [
