@@ -63,10 +63,13 @@ def check_predictions(
 def _rows(
     data: tuple[Any, Any, Any], targets: dict[str, Any], options: dict[str, Any]
 ) -> Iterator[dict[str, Any]]:
-    stats = measure(*data, **options)
+    gallery, probes, labels = data
+    stats = measure(gallery, probes, labels, **options)
     if stats.profile is None:
         raise ValueError("a data set has too few probes to predict from; it takes 8 of each kind")
-    report = evaluate(*data, method=["baseline", "localscore"], **targets, **options)
+    report = evaluate(
+        gallery, probes, labels, method=["baseline", "localscore"], **targets, **options
+    )
     summary = report.summary().query("metric != 'rank'")
     rates = summary.set_index(["metric", "k", "method"])["mean"].to_dict()
     by_k, fpir, far = predict(stats, **targets).by_k, targets["fpir"], targets["far"]
