@@ -16,7 +16,7 @@ from localscore._types import FilePath
 from localscore.figures import evaluation_curves as drawing
 from localscore.figures import page, style
 from localscore.metrics import Curve
-from localscore.protocol import wording
+from localscore.metrics.table import label
 from localscore.protocol.outcomes import Curves
 from localscore.protocol.tables import Row, Tables
 
@@ -45,7 +45,7 @@ def _plot_k(tables: Tables, *, ax: Axes) -> Axes:
         else:
             ks = sorted(totals)
             ax.plot(ks, [totals[k] for k in ks], marker="o" if len(ks) < 30 else "", **look)
-    names = [wording.metric(*term).replace("FNIR", "TPIR") for term in terms]
+    names = [label(*term).replace("FNIR", "TPIR") for term in terms]
     ax.set(xlabel="k", ylabel="Total performance (%)")
     ax.set_title(" + ".join(names), fontsize="medium")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -86,8 +86,8 @@ def _plot_gains(tables: Tables, *, ax: Axes) -> Axes:
         drawing.legend(ax, least=1)
     else:
         ax.set_title("Undefined: the baseline's rate is 0", fontsize="medium")
-    ax.set_xlabel(f"Relative rise in {wording.metric(*terms[0])} (%)")
-    ax.set_ylabel(f"Relative fall in {wording.metric(*terms[1])} (%)")
+    ax.set_xlabel(f"Relative rise in {label(*terms[0])} (%)")
+    ax.set_ylabel(f"Relative fall in {label(*terms[1])} (%)")
     return ax
 
 

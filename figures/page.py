@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from localscore import __version__
-from localscore._display import text as display
+from localscore._display.table import Table
 from localscore._files import write_text
 from localscore._types import FilePath
 
@@ -32,15 +32,6 @@ def _picture(figure: "Figure") -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=160)
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-
-
-def _table(frame: "pd.DataFrame") -> dict[str, object]:
-    columns = [[display.cell(value) for value in values] for _, values in frame.items()]
-    return {
-        "names": [display.cell(name) for name in frame.columns],
-        "numeric": [display.is_numeric(cells) for cells in columns],
-        "rows": list(zip(*columns, strict=True)),
-    }
 
 
 def write_page(
@@ -65,7 +56,7 @@ def write_page(
     page = _template().render(
         title=title,
         verdict=[line for line in verdict.splitlines() if line.strip()],
-        tables={heading: _table(frame) for heading, frame in (tables or {}).items()},
+        tables={heading: Table(frame).to_html() for heading, frame in (tables or {}).items()},
         pictures={caption: _picture(figure) for caption, figure in (figures or {}).items()},
         protocol=protocol or {},
         version=__version__,

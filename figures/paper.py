@@ -17,7 +17,8 @@ from localscore.figures.claims import claims_markdown, paper_claims
 from localscore.figures.paper_data import FAR, FPIR, SHOWN_SIGMAS, PaperData
 from localscore.figures.sweeps import draw_gains, draw_rates, two_panels
 from localscore.io import write_table
-from localscore.sim.result import CONFIDENCE, rate_name, versions
+from localscore.metrics.table import label as rate_name
+from localscore.sim.record import CONFIDENCE, versions
 
 METRICS = {5: "fnir", 6: "fnir", 9: "tar", 10: "tar"}
 

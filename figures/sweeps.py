@@ -6,23 +6,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from pandas.api.types import is_any_real_numeric_dtype, is_integer_dtype
+from scipy.ndimage import binary_dilation
 
 from localscore import _checks
 from localscore.figures import style
-from localscore.sim.result import SweepResult, rate_name
+from localscore.scoring.methods.base import Baseline
+from localscore.sim.result import SweepResult
 
 _SYMBOLS = {"k": "$k$", "sigma": r"$\sigma$"} | {
     f"{letter}{index}": rf"$\{letter}_{index}$" for letter in ("mu", "sigma") for index in "1234"
 }
 _BAND_OPACITY = 0.22
 _DODGE = 0.05
-_FEW_TICKS = 6
+_FEW_TICKS = 8
+_REACH = 2
+_DASHES = ("-", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_UNRESOLVED = "Too few negatives"
 
 
 def plot_sweep(
@@ -34,20 +41,36 @@ def plot_sweep(
     at: Mapping[str, Any] | None = None,
     by: str | None = None,
     gain: bool = False,
+    method: str | None = None,
 ) -> Axes:
     """Lines with 99% bands for one swept name, or a heat map of the gain for two.
 
     Args:
         result: The sweep. Names with a single value do not count as swept.
-        metric: ``"fnir"`` or ``"tar"``.
+        metric: ``"fnir"``, ``"tar"``, or the name of a further one.
         ax: Where to draw. The default is a new figure.
         target: Which FPIR or FAR, if the sweep has several. The default is the first.
         at: The value, or a list of values, to keep of some swept names.
         by: A swept name whose values each get a line, in place of the heat map.
-        gain: Whether lines show the paired gain and not the two methods' rates.
+        gain: Whether lines show the paired gain and not the methods' rates.
+        method: The one to draw beside the baseline. By default lines show all, and a heat map the
+            first.
+
+    Returns:
+        The axes. A cross marks a rate that the draws cannot resolve, and on a heat map a dot marks
+        a gain whose interval holds 0.
     """
     gains = select(result, result.gains(), metric, target=target, at=at)
-    label = rate_name(metric, gains["target"].iloc[0])
+    methods = result.settings.methods
+    methods = (
+        methods if method is None else (methods[0], _checks.choice(method, "method", methods[1:]))
+    )
+    gains, found = gains[gains["method"].isin(methods)], gains["target"].iloc[0]
+    label = next(
+        style.literal(one.label)
+        for one in result.settings.columns
+        if one.metric == metric and one.target in (found, None)
+    )
     by = None if by is None else _checks.choice(by, "swept name", result.swept)
     names = [name for name in result.swept if gains[name].nunique(dropna=False) > 1 and name != by]
     if len(names) > (1 if by else 2):
@@ -58,11 +81,14 @@ def plot_sweep(
     ax = style.axes(ax)
     x = names[0] if names else "metric"
     if len(names) == 2:
-        _heat_map(ax, gains, x, names[1], label)
+        _heat_map(ax, gains[gains["method"] == methods[1]], x, names[1], label)
+        if len(result.settings.methods) > 2:
+            ax.set_title(_name(methods[1]), fontsize="medium")
     elif gain:
         draw_gains(ax, gains, x, by, label)
     else:
-        draw_rates(ax, select(result, result.summary(), metric, target=target, at=at), x, by, label)
+        rates = select(result, result.summary(), metric, target=target, at=at)
+        draw_rates(ax, rates[rates["method"].isin(methods)], x, by, label)
     return ax
 
 
@@ -92,8 +118,9 @@ def select(
     at: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """The rows of one of the result's tables for one metric, target and part of the grid."""
-    rows = table[table["metric"] == _checks.choice(metric, "metric", ("fnir", "tar"))]
-    rows = _keep(rows, "target", rows["target"].iloc[0] if target is None else target)
+    rows = table[table["metric"] == _checks.choice(metric, "metric", table["metric"].unique())]
+    if rows["target"].notna().any():
+        rows = _keep(rows, "target", rows["target"].iloc[0] if target is None else target)
     for name, values in (at or {}).items():
         rows = _keep(rows, _checks.choice(name, "swept name", result.swept), values)
     return rows.reset_index(drop=True)
@@ -125,16 +152,46 @@ def _series(rows: pd.DataFrame, by: str | None) -> list[tuple[str, str, pd.DataF
     ]
 
 
+def _name(method: str) -> str:
+    return {"localscore": "LocalScore"}.get(method) or style.literal(method)
+
+
+def _lines(
+    rows: pd.DataFrame, by: str | None, named: bool
+) -> Iterator[tuple[str, str, Any, pd.DataFrame]]:
+    """The label, colour, dashes and rows of each method's lines. Colours go to ``by`` if any."""
+    for index, (method, some) in enumerate(rows.groupby("method", sort=False)):
+        for name, colour, part in _series(some, by):
+            label = ", ".join(filter(None, [_name(str(method)) * named, name]))
+            dashes = _DASHES[(index if by else index // len(style.PALETTE)) % len(_DASHES)]
+            yield label, colour if by else style.PALETTE[index % len(style.PALETTE)], dashes, part
+
+
+def _mark_unresolved(ax: Axes, x: Any, y: Any) -> None:
+    if len(x):
+        label = "" if _UNRESOLVED in ax.get_legend_handles_labels()[1] else _UNRESOLVED
+        ax.scatter(x, y, s=22, color="black", marker="x", linewidths=0.9, label=label, zorder=4)
+
+
+def _is_geometric(values: Any) -> bool:
+    """Whether positive values are spread more evenly on a logarithmic axis, over a factor of 8."""
+    values = np.unique(values)
+    if len(values) < 3 or values[0] <= 0 or values[-1] < 8 * values[0]:
+        return False
+    linear, logarithmic = (np.diff(one) for one in (values, np.log(values)))
+    return bool(logarithmic.std() / logarithmic.mean() < linear.std() / linear.mean())
+
+
 def draw_rates(ax: Axes, summary: pd.DataFrame, x: str, by: str | None, label: str) -> None:
-    """Both methods' rates against ``x``, from one metric's rows of ``summary()``."""
-    baseline = summary[summary["method"] == "baseline"]
+    """The methods' rates against ``x``, from one metric's rows of ``summary()``."""
+    baseline = summary[summary["method"] == Baseline.name]
     if (baseline.groupby(x, dropna=False)["mean"].nunique() == 1).all():
         _band(ax, baseline.drop_duplicates(x), x, "Baseline", style.BASELINE, "--")
     else:
         for name, colour, rows in _series(baseline, by):
             _band(ax, rows, x, f"Baseline, {name}", colour, "--")
-    for name, colour, rows in _series(summary[summary["method"] == "localscore"], by):
-        _band(ax, rows, x, f"LocalScore, {name}" if name else "LocalScore", colour, "-")
+    for name, colour, dashes, rows in _lines(summary[summary["method"] != Baseline.name], by, True):
+        _band(ax, rows, x, name, colour, dashes)
     ax.set(xlabel=symbol(x), ylabel=f"{label} (%)")
     ax.legend(edgecolor="none")
 
@@ -144,52 +201,83 @@ def draw_gains(
 ) -> None:
     """The gain against ``x``. A ``path`` joins the rows in their own order and marks the first."""
     ax.axhline(0, color=style.BASELINE, linestyle="--", linewidth=1)
-    for name, colour, rows in _series(gains, by):
-        line = _band(ax, rows, x, name, colour, "-", sort=not path)
+    for name, colour, dashes, rows in _lines(gains, by, gains["method"].nunique() > 1):
+        line = _band(ax, rows, x, name, colour, dashes, sort=not path)
         if path:
             line.set(marker="o", markevery=[0], markersize=4)
     ax.set(xlabel=symbol(x), ylabel=f"Gain in {label} (points)")
-    if by:
+    if ax.get_legend_handles_labels()[1]:
         ax.legend(edgecolor="none")
 
 
 def _band(
-    ax: Axes, rows: pd.DataFrame, x: str, label: str, colour: str, dashes: str, sort: bool = True
+    ax: Axes, rows: pd.DataFrame, x: str, label: str, colour: str, dashes: Any, sort: bool = True
 ) -> Line2D:
     numeric = is_any_real_numeric_dtype(rows[x]) and len(rows) > 1
     rows = rows.sort_values(x) if numeric and sort else rows
     mean, low, high = (100 * rows[name].to_numpy() for name in ("mean", "low", "high"))
+    doubtful = ~rows["resolved"].to_numpy()
     if not numeric:
-        places, shift = np.arange(len(rows)), _DODGE * len(ax.collections)
+        places, shift = np.arange(len(rows)), _DODGE * len(ax.lines)
+        _mark_unresolved(ax, places[doubtful] + shift, mean[doubtful])
         ax.set_xticks(places + shift / 2, [style.literal(value) for value in rows[x]])
         ax.set_xlim(-0.5, len(rows) - 0.5 + shift)
         ax.vlines(places + shift, low, high, color=colour)
-        face = colour if dashes == "-" else "white"
+        face = "white" if dashes == "--" else colour
         return ax.plot(places + shift, mean, "o", color=colour, mfc=face, label=label)[0]
     ax.fill_between(rows[x], low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
+    _mark_unresolved(ax, rows[x][doubtful], mean[doubtful])
     if is_integer_dtype(rows[x]):
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     above = 2 if dashes == "-" else 3  # A solid line on top would hide a dashed one.
-    return ax.plot(rows[x], mean, dashes, color=colour, label=label, zorder=above)[0]
+    return ax.plot(rows[x], mean, linestyle=dashes, color=colour, label=label, zorder=above)[0]
 
 
 def _heat_map(ax: Axes, gains: pd.DataFrame, x: str, y: str, label: str) -> None:
-    places, indices, continuous = [], [], True
-    for axis, name in ((ax.xaxis, x), (ax.yaxis, y)):
-        numeric = is_any_real_numeric_dtype(gains[name])
-        index, values = pd.factorize(gains[name], sort=numeric, use_na_sentinel=False)
+    places, edges, indices, continuous = [], [], [], True
+    for axis, set_scale, name in ((ax.xaxis, ax.set_xscale, x), (ax.yaxis, ax.set_yscale, y)):
+        numeric = is_any_real_numeric_dtype(gains[name]) and gains[name].notna().all()
+        index, values = pd.factorize(gains[name], sort=bool(numeric), use_na_sentinel=False)
         indices.append(index)
-        places.append(np.asarray(values) if numeric else np.arange(len(values)))
+        places.append(np.asarray(values, float) if numeric else np.arange(len(values)))
+        if logarithmic := numeric and _is_geometric(values):
+            set_scale("log")
+            axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+        even = np.log(places[-1]) if logarithmic else places[-1]
+        padded = np.pad(even, 1, "reflect", reflect_type="odd")
+        edges.append((np.exp if logarithmic else np.asarray)((padded[1:] + padded[:-1]) / 2))
         if not numeric or len(values) <= _FEW_TICKS:
-            texts = [f"{value:g}" if numeric else style.literal(value) for value in values]
+            texts = [f"{value:.3g}" if numeric else style.literal(value) for value in values]
             axis.set_ticks(places[-1], texts)
-        continuous &= numeric
-    points = np.empty((len(places[1]), len(places[0])))
-    points[indices[1], indices[0]] = 100 * gains["mean"]
-    mesh = ax.pcolormesh(*places, points, shading="nearest", cmap="RdBu", norm=CenteredNorm())
+            axis.set_ticks([], minor=True)
+        continuous &= bool(numeric)
+
+    def laid_out(column: Any) -> Any:
+        cells = np.empty((len(places[1]), len(places[0])), np.asarray(column).dtype)
+        cells[indices[1], indices[0]] = column
+        return cells
+
+    points, (across, up) = laid_out(100 * gains["mean"]), np.meshgrid(*places)
+    helps, hurts = laid_out(gains["low"] > 0), laid_out(gains["high"] < 0)
+    colours = colormaps["RdBu"].with_extremes(bad="0.75")
+    mesh = ax.pcolormesh(*edges, points, cmap=colours, norm=CenteredNorm())
     ax.figure.colorbar(mesh, ax=ax, label=f"Gain in {label} (points)")
-    if continuous and points.min() < 0 < points.max():
-        ax.contour(*places, points, levels=[0], colors="black", linewidths=1.2)
-        ax.legend([Line2D([], [], color="black", linewidth=1.2)], ["Break-even"])
+    if (flat := ~(helps | hurts | np.isnan(points))).any():
+        ax.scatter(across[flat], up[flat], s=5, color="0.35", label="Not significant")
+    doubtful = ~laid_out(gains["resolved"])
+    _mark_unresolved(ax, across[doubtful], up[doubtful])
+    handles = ax.get_legend_handles_labels()[0]
+    handles += [Patch(color="0.75", label="Skipped")] * bool(np.isnan(points).any())
+    # A break-even is drawn only where a clear gain and a clear loss lie near each other.
+    near = [binary_dilation(one, np.ones((3, 3), bool), _REACH) for one in (helps, hurts)]
+    crossing = np.ma.masked_where(~(near[0] & near[1]) | np.isnan(points), points)
+    if continuous and crossing.count() and crossing.min() < 0 < crossing.max():
+        ax.contour(*places, crossing, levels=[0], colors="black", linewidths=1.2)
+        handles.append(Line2D([], [], color="black", linewidth=1.2, label="Break-even"))
+    if handles:
+        ax.legend(
+            handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=4,
+            frameon=False, fontsize="small", columnspacing=1, handletextpad=0.3,
+        )  # fmt: skip
     ax.set(xlabel=symbol(x), ylabel=symbol(y))
     ax.grid(False)

@@ -1,4 +1,3 @@
-from ._run.driver import sweep as sweep
 from ._run.workers import on_cluster as on_cluster
 from .models.circle import UnitCircle as UnitCircle
 from .models.datasets import EmbeddingSet as EmbeddingSet
@@ -9,3 +8,4 @@ from .models.matrices import ScoreMatrices as ScoreMatrices
 from .models.sphere import Sphere as Sphere
 from .models.views import ViewClusters as ViewClusters
 from .result import SweepResult as SweepResult
+from .sweeping import sweep as sweep

@@ -1,16 +1,18 @@
 """A sweep described in text: by a TOML file, by command-line flags, or by both."""
 
-import math
 import tomllib
 from collections.abc import Mapping, Sequence
-from decimal import Decimal, DecimalException
 from pathlib import Path
 from typing import Any
 
 from localscore import _checks
-from localscore.sim.settings import check_points
+from localscore._options import parse_value, parse_values
+from localscore.sim.settings import SCORING_OPTIONS
 
-OPTIONS = ("model", "fpir", "far", "k", "pooling", "rank", "trials", "width", "seed")
+OPTIONS = (
+    "model", "method", "metric", "fpir", "far", "k", "pooling", "clusters", "rank", "rule",
+    "trials", "width", "width_of", "seed",
+)  # fmt: skip
 _TABLES = ("parameters", "grid")
 _LARGEST_FILE = 16 << 20
 
@@ -28,13 +30,13 @@ def configure(
     """
     config = _read(path) if path else {}
     config |= {name: value for name, value in options.items() if value is not None}
-    parameters = {name: _value(text) for name, text in _assignments(fixed, "--set").items()}
-    if misplaced := sorted(parameters.keys() & OPTIONS):
+    parameters = {name: parse_value(text) for name, text in _assignments(fixed, "--set").items()}
+    if misplaced := sorted(parameters.keys() & {*OPTIONS} - {"clusters"}):
         raise ValueError(f"{misplaced[0]} is not a model parameter; give it as --{misplaced[0]}")
     varied = _assignments(swept, "--vary")
     if both := parameters.keys() & varied.keys():
         raise ValueError(f"{_checks.listing(both)} cannot be both set and varied")
-    pinned = {*parameters, *(name for name in ("k", "pooling") if options.get(name) is not None)}
+    pinned = {*parameters, *(name for name in SCORING_OPTIONS if options.get(name) is not None)}
     grid = {name: value for name, value in config.get("grid", {}).items() if name not in pinned}
     config["parameters"] = config.get("parameters", {}) | parameters
     config["grid"] = {
@@ -57,6 +59,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not a sweep's TOML file: {error}") from error
     for name, value in config.items():
         _checks.choice(name, f"setting in {path}", (*OPTIONS, *_TABLES))
+        if name in ("model", "method", "metric", "pooling") and ":" in str(value):
+            raise ValueError(f"a settings file never runs code; give your own {name} as --{name}")
         if (name in _TABLES) != isinstance(value, dict):
             kind = f"a table, [{name}]" if name in _TABLES else "a plain value"
             raise ValueError(f"{name} in {path} must be {kind}")
@@ -73,35 +77,3 @@ def _assignments(texts: Sequence[str], flag: str) -> dict[str, str]:
             raise ValueError(f"{flag} names {name} twice; list its values once, with commas")
         found[name] = value
     return found
-
-
-def parse_values(text: str) -> Sequence[Any]:
-    """Values from ``"1,5,10"``, ``"start:stop"`` or ``"start:stop:step"``, stop included."""
-    if ":" not in text:
-        return [_value(part.strip()) for part in text.split(",")]
-    parts = text.split(":")
-    try:
-        start, stop, step = map(Decimal, parts if len(parts) != 2 else [*parts, "1"])
-        if not all(map(math.isfinite, (start, stop, step))) or step <= 0 or stop < start:
-            raise ValueError
-        steps = int((stop - start) / step)
-    except (ValueError, DecimalException):
-        raise ValueError(
-            f"{text!r} is not a range; write start:stop or start:stop:step, going upwards"
-        ) from None
-    whole = all(isinstance(_value(part), int) for part in parts)
-    if len(parts) == 2 and not whole:
-        raise ValueError(f"the range {text!r} needs a step, as in 0.01:0.05:0.01")
-    if whole:
-        return range(int(start), int(stop) + 1, int(step))
-    check_points(steps + 1)
-    return [float(start + index * step) for index in range(steps + 1)]
-
-
-def _value(text: str) -> Any:
-    for kind in (int, float):
-        try:
-            return kind(text)
-        except ValueError:
-            continue
-    return {"true": True, "false": False, "none": None}.get(text, text)

@@ -10,13 +10,20 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
+from localscore._catalogue import Catalogue
+from localscore._display.labels import Column
+from localscore._files import unpacked
 from localscore._machine import require_memory
 from localscore._types import Seed
+from localscore.metrics.table import METRICS, chosen
+from localscore.metrics.thresholds import RULES
+from localscore.scoring.methods import METHODS
+from localscore.scoring.poolings import POOLINGS
 from localscore.sim.models.parameters import describe, parameters
 
 MAX_POINTS = 1_000_000
-QUANTITIES = ("baseline", "localscore", "lhs", "rhs")
-SCORING_OPTIONS = ("k", "pooling")
+SCORING_OPTIONS = ("k", "pooling", "clusters")
+USUAL_METHODS = ("baseline", "localscore")
 
 _COPIES = 4  # The values, their blocks while they are joined, and room for the tables.
 
@@ -34,6 +41,10 @@ class Settings:
         pooling: How samples become a subject's score, unless ``pooling`` is swept.
         rank: The rank within which a mate counts as found.
         entropy: Trial t draws from ``SeedSequence(entropy, spawn_key=(t,))``.
+        methods: Their names, the baseline's first.
+        rule: How a target rate becomes a threshold.
+        clusters: Centroids for each subject, or None for every sample, unless it is swept.
+        metrics: Those beside FNIR and TAR, each at each of its targets.
     """
 
     model: dict[str, Any]
@@ -44,6 +55,10 @@ class Settings:
     pooling: str
     rank: int
     entropy: int
+    methods: tuple[str, ...] = USUAL_METHODS
+    rule: str = "strict"
+    clusters: int | None = None
+    metrics: tuple[Column, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,14 +66,21 @@ class Settings:
         return tuple(map(len, self.grid.values()))
 
     @property
-    def rates(self) -> list[tuple[str, float]]:
-        """Each metric with its target rate."""
-        return [("fnir", rate) for rate in self.fpir] + [("tar", rate) for rate in self.far]
+    def columns(self) -> list[Column]:
+        """Each metric at each of its targets."""
+        usual = chosen(self.fpir, self.far, self.rank, self.rule, ())
+        return [*(column for metric in usual for column in metric.columns()), *self.metrics]
+
+    @property
+    def rates(self) -> list[tuple[str, float | None]]:
+        """Each metric's name with its target rate."""
+        return [column[:2] for column in self.columns]
 
     @property
     def trial_shape(self) -> tuple[int, int, int]:
-        """The shape of one trial's values: points, rates and ``QUANTITIES``."""
-        return math.prod(self.shape), len(self.rates), len(QUANTITIES)
+        """The shape of one trial's values: points, rates, and the methods then the two sides."""
+        rates = len(self.fpir) + len(self.far) + len(self.metrics)
+        return math.prod(self.shape), rates, len(self.methods) + 2
 
     def generator(self, trial: int) -> np.random.Generator:
         """The random stream of one trial, which every point of the grid shares."""
@@ -82,37 +104,73 @@ class Settings:
         ]
 
 
+class Objects(dict[tuple[str, str], Any]):
+    """The methods, poolings and metrics behind a sweep's names, by kind and name. Never stored."""
+
+    def named(self, table: Catalogue[Any], given: Any) -> list[str]:
+        """Keep some, and give their names."""
+        found = {(table.kind, str(one)): one for one in table.several(given)}
+        self.update(found)
+        return [name for _, name in found]
+
+    def of(self, table: Catalogue[Any], name: str) -> Any:
+        """The object that a name stood for."""
+        if (table.kind, name) not in self and name not in table:
+            raise ValueError(f"a file holds no code, so pass your {name!r} again as {table.kind}=")
+        return self.get((table.kind, name)) or table.resolve(name)
+
+
 def checked_settings(
-    model: Any, grid: Any, *, fpir: Any, far: Any, k: Any, pooling: Any, rank: Any, rng: Seed
-) -> Settings:
-    """The arguments of ``sweep`` as ``Settings``."""
+    model: Any, grid: Any, own: Objects, *, method: Any, metric: Any, fpir: Any, far: Any, k: Any,
+    pooling: Any, clusters: Any, rank: Any, rule: Any, rng: Seed,
+) -> Settings:  # fmt: skip
+    """The arguments of ``sweep`` as ``Settings``. ``own`` receives the objects among them."""
     if isinstance(model, type) or not callable(getattr(model, "draw", None)):
         raise ValueError(
             f"model must be an object with a draw(rng) method, such as UnitCircle(), not {model!r}"
         )
+    if isinstance(grid, Mapping) and "method" in grid and "method" not in parameters(model):
+        grid = dict(grid)
+        method = grid.pop("method")
+    methods = own.named(METHODS, ["baseline", *METHODS.several(method)])
+    if len(methods) < 2:
+        raise ValueError("a sweep compares methods with the baseline; name at least one more")
+    more = [
+        own.of(METRICS, name) for name in ([] if metric is None else own.named(METRICS, metric))
+    ]
+    fpir, far = _rates(fpir, "fpir"), _rates(far, "far")
+    more = chosen(fpir, far, 1, "strict", more)[2:]
+    if curves := [one for one in more if one.reads_curve]:
+        raise ValueError(f"a sweep keeps no whole curves, so it cannot measure {curves[0]}")
     return Settings(
         model=describe(model),
-        grid=_checked_grid({} if grid is None else grid, model),
-        fpir=_rates(fpir, "fpir"),
-        far=_rates(far, "far"),
+        grid=_checked_grid({} if grid is None else grid, model, own),
+        fpir=fpir,
+        far=far,
         k=_checks.count(k, "k"),
-        pooling=pooling,
+        pooling=own.named(POOLINGS, [pooling])[0],
         rank=_checks.count(rank, "rank"),
         entropy=_entropy(rng),
+        methods=tuple(methods),
+        rule=_checks.choice(rule, "rule", RULES),
+        clusters=None if clusters is None else _checks.count(clusters, "clusters"),
+        metrics=tuple(column for one in more for column in one.columns()),
     )
 
 
 def stored_settings(fields: Mapping[str, Any]) -> Settings:
     """The settings in a file's header, under the checks that they passed when first given."""
-    model, grid = fields["model"], dict(fields["grid"])
-    return Settings(
+    settings = unpacked(fields, Settings, {})
+    model, grid = settings.model, settings.grid
+    return dataclasses.replace(
+        settings,
         model={"name": str(model["name"]), "parameters": dict(model["parameters"])},
         grid={name: [_plain(value, name) for value in values] for name, values in grid.items()},
-        fpir=_rates(fields["fpir"], "fpir"),
-        far=_rates(fields["far"], "far"),
-        pooling=str(fields["pooling"]),
-        entropy=_checks.count(fields["entropy"], "the seed", 0),
-        **{name: _checks.count(fields[name], name) for name in ("k", "rank")},
+        fpir=_rates(settings.fpir, "fpir"),
+        far=_rates(settings.far, "far"),
+        entropy=_checks.count(settings.entropy, "the seed", 0),
+        k=_checks.count(settings.k, "k"),
+        rank=_checks.count(settings.rank, "rank"),
     )
 
 
@@ -132,23 +190,25 @@ def _entropy(rng: Any) -> int:
     return _checks.count(rng, "the seed", 0)
 
 
-def _checked_grid(grid: Any, model: Any) -> dict[str, list[Any]]:
+def _checked_grid(grid: Any, model: Any, own: Objects) -> dict[str, list[Any]]:
     if not isinstance(grid, Mapping):
         raise ValueError('the grid must map names to values, as in {"k": range(1, 11)}')
     known = parameters(model)
     for name in grid:
         _checks.choice(name, "sweep name", list(dict.fromkeys([*SCORING_OPTIONS, *known])))
-        if name in SCORING_OPTIONS and name in known:
+        if name in SCORING_OPTIONS[:2] and name in known:
             raise ValueError(f"{name} is an option of the scoring; rename the model's {name}")
     axes = {name: _sized(values) for name, values in grid.items()}
-    check_points(math.prod(map(_length, axes.values())))
+    _check_points(math.prod(map(_length, axes.values())))
+    if "pooling" in axes:
+        axes["pooling"] = own.named(POOLINGS, axes["pooling"])
     return {
         name: _checks.several([_plain(value, name) for value in values], name)
         for name, values in axes.items()
     }
 
 
-def check_points(points: int) -> None:
+def _check_points(points: int) -> None:
     """Refuse a grid past ``MAX_POINTS``, before it is listed."""
     if points > MAX_POINTS:
         raise ValueError(

@@ -1,18 +1,14 @@
-"""One trial: draw a data set, reduce it with the scoring core, and measure its points."""
-
-from typing import Any
+"""One trial: draw a data set, run the scoring loop on it, and measure its points."""
 
 import numpy as np
 
-from localscore import _checks, theory
-from localscore._jit import kernel, summing_kernel
+from localscore import theory
+from localscore._jit import kernel
 from localscore._types import Floats, Ints
-from localscore.metrics.fnir import checked_mates
-from localscore.scoring import Gallery, Summary, summarise
-from localscore.scoring.poolings.base import checked_pooling
-from localscore.sim._run.plan import Job
-from localscore.sim.models.datasets import ScoreSet, as_dataset
-from localscore.sim.models.matrices import SharedScores
+from localscore.metrics.table import deepest_far
+from localscore.scoring.loop import Loop
+from localscore.sim._run.draws import compared
+from localscore.sim._run.plan import Plan
 from localscore.sim.settings import Settings
 
 _STATISTICS = (
@@ -22,132 +18,89 @@ _STATISTICS = (
 _SPREADS = slice(1, 8, 2)
 
 
-def run_trials(jobs: list[Job], settings: Settings, trials: range) -> Floats:
-    """The values (trials, points, rates, 4) of some trials."""
-    return _run(jobs, settings, trials)[0]
+def run_trials(plan: Plan, trials: range, notes: list[str] | None = None) -> Floats:
+    """(trials, points, rates + 1, methods + 2): the values, and then a row of counts.
 
-
-def first_trial(jobs: list[Job], settings: Settings) -> tuple[Floats, list[str]]:
-    """The values of trial 0, and a note on each target that its draws cannot resolve."""
-    values, stats = _run(jobs, settings, range(1))
-    mated, non_mated, subjects = stats[0, :, -3:].T
-    kinds = (
-        ("FPIR", settings.fpir, "non-mated probes", non_mated),
-        ("FAR", settings.far, "impostor scores", (mated + non_mated) * subjects - mated),
-    )
-    return values, [
-        f"{fewest:,.0f} {what} are too few to resolve {name} {100 * rate:g}%, so none is accepted."
-        for name, rates, what, counts in kinds
-        for rate in rates
-        if rate < 1 / (fewest := counts.min())
-    ]
-
-
-def _run(jobs: list[Job], settings: Settings, trials: range) -> tuple[Floats, Floats]:
+    The counts are each method's clamped boosts, the non-mated probes and the impostor scores.
+    An impossible point is NaN. ``notes`` is told why, and where methods fell back.
+    """
     # Freeing one large block makes glibc keep its heap, and not fault it in anew for each trial.
     np.empty(30 << 20, np.uint8)
-    values = np.empty((len(trials), *settings.trial_shape))
-    stats = np.empty((*values.shape[:2], len(_STATISTICS)))
+    settings, far, said = plan.settings, deepest_far(plan.metrics), [] if notes is None else notes
+    points, rates, width = settings.trial_shape
+    values = np.full((len(trials), points, rates + 1, width), np.nan)
+    stats = np.zeros((len(trials), points, len(_STATISTICS)))
     for row, trial in enumerate(trials):
-        for job in jobs:
-            summary = _reduced(job, job.model.draw(settings.generator(trial)), max(settings.far))
-            rates, stats[row, job.points] = _measured(summary, job.ks, settings)
-            values[row, job.points, :, 0], values[row, job.points, :, 1] = rates[0], rates[1:]
-    values[..., 2:] = _sides(stats, settings)
-    return values, stats
+        for job in plan.jobs:
+            comparison, samples = compared(job, settings.generator(trial))
+            passes, ks, at, arms = job.layout(samples)
+            if notes is not None and len(ks) < len(job.ks):
+                said.append(f"k={max(job.ks):,} is more than the gallery's {samples:,} samples")
+            if not passes:
+                continue
+            loops = [Loop(comparison, one, far=far) for one in passes]
+            measured = np.concatenate([_measured(loop, plan) for loop in loops])
+            values[row, at, :, :-2] = measured[arms].transpose(0, 2, 1)
+            summary, deepest = loops[0].whole.summary, int(ks.max())
+            assert summary.impostors is not None
+            nearest = summary.nearest if passes[0].neighbours else comparison.nearest(deepest)
+            found = np.empty((deepest, len(_STATISTICS)))
+            found[:, 6:8] = summary.impostors.mean, summary.impostors.std
+            found[:, 10] = summary.subjects
+            _moments(np.ascontiguousarray(nearest), summary.mates, summary.mate, found)
+            stats[row, at] = found[ks - 1]
+            for loop in loops if notes is not None else ():
+                said += [
+                    f"{loop.arms[arm].method} fell back in the first trial: {reason}"
+                    for arm, reason in loop.whole.fallbacks.items()
+                ]
+    mated, non_mated, subjects = np.moveaxis(stats[..., -3:], -1, 0)
+    values[..., -1, -2], values[..., -1, -1] = non_mated, (mated + non_mated) * subjects - mated
+    sides = _sides(stats, settings)
+    values[..., : sides.shape[2], -2:] = sides
+    return values
 
 
-def _reduced(job: Job, drawn: Any, far: float) -> Summary:
-    data, k = as_dataset(drawn), int(job.ks.max())
-    if isinstance(data, ScoreSet):
-        if job.pooling != "center":
-            raise ValueError("this model draws subject scores, so it has no pooling to choose")
-        data = data if isinstance(job.model, SharedScores) else _checked_scores(data, k)
-        return summarise(data.scores, data.knn, data.mates, far=far)
-    gallery = Gallery(
-        data.gallery,
-        data.gallery_labels,
-        similarity=data.similarity,
-        weights=data.gallery_weights,
-        similar_labels="distinct",
-        copy=False,
-    )
-    return gallery.compare(data.probes, data.probe_labels).summary(
-        checked_pooling(job.pooling, gallery.enrolled), k=k, far=far
-    )
-
-
-def _checked_scores(data: ScoreSet, k: int) -> ScoreSet:
-    scores, knn = _checks.floats(data.scores, "scores"), _checks.floats(data.knn, "knn")
-    if scores.ndim != 2 or not scores.size or knn.ndim > 2 or knn.shape[:1] != scores.shape[:1]:
-        raise ValueError(
-            "scores must have shape (probes, subjects), and knn (probes,) or (probes, neighbours), "
-            f"not {scores.shape} and {knn.shape}"
-        )
-    knn = knn.reshape(len(knn), -1)
-    if k > knn.shape[1]:
-        raise ValueError(f"k={k:,} needs that many columns in knn, which has {knn.shape[1]:,}")
-    scores, knn = (
-        np.require(_checks.finite(values, name), np.float64, ["C", "W"])
-        for name, values in (("scores", scores), ("knn", knn))
-    )
-    return ScoreSet(scores, knn, checked_mates(data.mates, *scores.shape))
-
-
-def _measured(summary: Summary, ks: Ints, settings: Settings) -> tuple[Floats, Floats]:
-    """The rates (1 + ks, rates), the baseline's first, and the statistics (ks, ``_STATISTICS``)."""
-    assert summary.impostors is not None
-    boosts = np.empty((1 + len(ks), len(summary.mates)))
-    stats = np.empty((len(ks), len(_STATISTICS)))
-    _boosts_and_moments(summary.nearest, ks, summary.mates, summary.mate, boosts, stats)
-    stats[:, 6:8], stats[:, 10] = (summary.impostors.mean, summary.impostors.std), summary.subjects
-    fnir = summary.fnir(boosts, settings.fpir, settings.rank)
-    return np.concatenate([fnir.value, summary.tar(boosts, settings.far).value], axis=1), stats
-
-
-@summing_kernel
-def _moments(
-    values: Floats, mates: Ints, mated: bool, count: int, first: int
-) -> tuple[float, float]:
-    """The mean and standard deviation over one kind of probe, of which ``first`` is one."""
-    pivot, total, squares = values[first], 0.0, 0.0
-    for probe in range(len(values)):
-        value = values[probe]
-        gap = (value if (mates[probe] >= 0) == mated else pivot) - pivot
-        total += gap
-        squares += gap * gap
-    shift = total / count
-    return pivot + shift, np.sqrt(squares / count - shift * shift)
+def _measured(loop: Loop, plan: Plan) -> Floats:
+    """(arms, rates + 1) the rates, and the number of clamped boosts."""
+    summary, boosts, clamped, _ = loop.whole
+    rates = [metric.measure(summary, boosts).value for metric in plan.metrics]
+    return np.concatenate([*rates, clamped[:, None]], axis=1)
 
 
 @kernel
-def _boosts_and_moments(
-    nearest: Floats, ks: Ints, mates: Ints, mate: Floats, boosts: Floats, stats: Floats
-) -> None:
-    """Fill the baseline's boost and Alg. 1's for each k, and ``stats`` but for the impostors'."""
-    probes, mated, one_mated, one_other = len(mates), 0, 0, 0
-    for probe in range(probes):
-        boosts[0, probe] = 0.0
-        if mates[probe] >= 0:
-            mated, one_mated = mated + 1, probe
-        else:
-            one_other = probe
-    genuine = _moments(mate, mates, True, mated, one_mated)
-    for row in range(len(ks)):
-        line, column = boosts[1 + row], np.uint64(ks[row] - 1)
-        for probe in range(probes):
-            line[probe] = nearest[probe, column]
-        stats[row, 0], stats[row, 1] = _moments(line, mates, True, mated, one_mated)
-        stats[row, 2], stats[row, 3] = _moments(line, mates, False, probes - mated, one_other)
-        stats[row, 4], stats[row, 5] = genuine
-        stats[row, 8], stats[row, 9] = mated, probes - mated
-        for probe in range(probes):
-            line[probe] = line[probe] if line[probe] > 0 else 0.0
+def _moments(nearest: Floats, mates: Ints, mate: Floats, stats: Floats) -> None:
+    """Fill each k's row of ``stats``, but for the impostors' moments and the subjects."""
+    depth = nearest.shape[1]
+    # For mated probes and then the others: a pivot, and the sums of gaps from it and of squares.
+    sums, counts = np.zeros((2, 3, depth)), np.zeros(2)
+    pivot = total = squares = 0.0
+    for probe in range(len(mates)):
+        kind, line = int(mates[probe] < 0), nearest[probe]
+        if not counts[kind]:
+            for k in range(depth):
+                sums[kind, 0, k] = line[k]
+            pivot = pivot if kind else mate[probe]
+        counts[kind] += 1
+        for k in range(depth):
+            gap = line[k] - sums[kind, 0, k]
+            sums[kind, 1, k] += gap
+            sums[kind, 2, k] += gap * gap
+        gap = 0.0 if kind else mate[probe] - pivot
+        total, squares = total + gap, squares + gap * gap
+    for k in range(depth):
+        for kind in range(2):
+            shift = sums[kind, 1, k] / counts[kind]
+            stats[k, 2 * kind] = sums[kind, 0, k] + shift
+            stats[k, 2 * kind + 1] = np.sqrt(sums[kind, 2, k] / counts[kind] - shift * shift)
+            stats[k, 8 + kind] = counts[kind]
+        shift = total / counts[0]
+        stats[k, 4], stats[k, 5] = pivot + shift, np.sqrt(squares / counts[0] - shift * shift)
 
 
 def _sides(stats: Floats, settings: Settings) -> Floats:
     """(trials, points, rates, 2) the sides of Eqs. 7 and 8; NaN where a spread is 0."""
-    sides = np.full((*stats.shape[:2], len(settings.rates), 2), np.nan)
+    sides = np.full((*stats.shape[:2], len(settings.fpir) + len(settings.far), 2), np.nan)
     defined = (stats[..., _SPREADS] > 0).all(axis=-1)
     if defined.any():
         measured = theory.ScoreStats(**dict(zip(_STATISTICS, stats[defined].T, strict=True)))

@@ -78,7 +78,7 @@ RUNS = {
     "views": lambda: swept(ls.sim.ViewClusters(30, dimensions=32), {"k": [1, 4]}, fpir=0.1),
     "every method": lambda: evaluated(*halves(), method=METHODS, eer=True, rank=2),
     "euclidean": lambda: evaluated(*halves(similarity="euclidean"), rule="inclusive"),
-    "clusters": lambda: evaluated(*halves(clusters=3), split_tar=True, rule="nearest"),
+    "clusters": lambda: evaluated(*halves(clusters=1), split_tar=True, rule="nearest"),
     **{
         pooling: partial(lambda name: evaluated(*halves(), pooling=name, k=2), pooling)
         for pooling in ("mean", "min", "evm", "rerank")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from localscore._files import writable_file
 from localscore._types import FilePath
-from localscore.sim.result import SweepResult
+from localscore.sim.record import SweepRecord
 from localscore.sim.settings import Settings
 
 _SHORTEST_GAP = 1.0
@@ -23,7 +23,7 @@ class Checkpoint:
 
     def _read(self) -> None:
         self._seen = self._identity()
-        self.stored = SweepResult.load(self.path) if self._seen else None
+        self.stored = SweepRecord.load(self.path) if self._seen else None
         self._trials = self.stored.trials if self.stored else 0
 
     def _identity(self) -> tuple[int, int] | None:
@@ -32,7 +32,7 @@ class Checkpoint:
         status = self.path.stat()
         return status.st_ino, status.st_mtime_ns
 
-    def resume(self, settings: Settings) -> SweepResult | None:
+    def resume(self, settings: Settings) -> SweepRecord | None:
         """The stored trials, if there are any, once they are known to be of these settings."""
         if self.stored and (names := self.stored.settings.differences(settings)):
             raise ValueError(
@@ -41,12 +41,12 @@ class Checkpoint:
             )
         return self.stored
 
-    def offer(self, result: Callable[[], SweepResult]) -> None:
+    def offer(self, result: Callable[[], SweepRecord]) -> None:
         """Save the result so far, if enough time has passed since the last save."""
         if time.monotonic() >= self._due:
             self.save(result())
 
-    def save(self, result: SweepResult) -> None:
+    def save(self, result: SweepRecord) -> None:
         """Save now. If that fails, the file still holds the last save."""
         start = time.monotonic()
         if self._identity() != self._seen:  # Another sweep has written here meanwhile.

@@ -73,8 +73,8 @@ class Workers:
                 ) from error
             except pickle.PicklingError as error:
                 raise ValueError(
-                    "the model cannot be pickled for the workers; open its files and locks inside "
-                    "draw(), or pass n_jobs=1"
+                    "the model or a method cannot be pickled for the workers; open its files and "
+                    "locks where it uses them, or pass n_jobs=1"
                 ) from error
             except (BrokenExecutor, multiprocessing.TimeoutError) as error:
                 if (failures := failures + 1) == _ATTEMPTS:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from localscore import _checks
+from localscore._catalogue import named
 from localscore.sim.models.circle import UnitCircle
 from localscore.sim.models.datasets import Model
 from localscore.sim.models.matrices import ScoreMatrices
@@ -23,8 +24,13 @@ def is_built_in(model: Model) -> bool:
 
 
 def build(name: str, values: Mapping[str, Any]) -> Model:
-    """The named model, with ``values`` in place of its defaults."""
-    default = MODELS[_checks.choice(name, "model", MODELS)]()
+    """The named model, or a user's ``file.py:Class``, with ``values`` in place of its defaults."""
+    default = named(name, "model") if ":" in name else MODELS[_checks.choice(name, "model", MODELS)]
+    try:
+        default = default(**values) if ":" in name and callable(default) else default
+    except TypeError as error:
+        raise ValueError(f"cannot build the model {name}: {error}; see --set") from error
+    default = default() if isinstance(default, type) else default
     for parameter in values:
         _checks.choice(parameter, f"{name} parameter", parameters(default))
     model: Model = varied(default, values)

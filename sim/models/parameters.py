@@ -15,6 +15,10 @@ from localscore.sim.models.matrices import STATISTICS, ScoreMatrices
 _DEPTH = 4
 
 
+class RebuildError(ValueError):
+    """A model cannot be varied at all, whatever the values."""
+
+
 def parameters(model: Any) -> dict[str, Any]:
     """The values that a sweep may vary: a dataclass's fields, or else public attributes."""
     if isinstance(model, ScoreMatrices):
@@ -50,7 +54,7 @@ def _rebuilt(model: Any, changes: Mapping[str, Any]) -> Any:
     elif arguments <= current.keys() and _same(model, {name: current[name] for name in arguments}):
         made = type(model)(**{name: changes.get(name, current[name]) for name in arguments})
     else:
-        raise ValueError(
+        raise RebuildError(
             f"cannot vary {', '.join(changes)}: a {type(model).__name__} cannot be rebuilt from "
             "its attributes. Make it a dataclass, or keep each argument under its own name"
         )

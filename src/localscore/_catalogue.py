@@ -2,7 +2,7 @@
 
 import importlib
 import runpy
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Catalogue(Mapping[str, type[T]]):
 
     Args:
         kind: Such as "method".
-        package: Where their modules are.
+        package: Where their modules are. Their base class is there too, as in ``base:Method``.
         entries: Each name's ``module:Class``.
     """
 
@@ -58,3 +58,44 @@ class Catalogue(Mapping[str, type[T]]):
 
     def __repr__(self) -> str:
         return ", ".join(self)
+
+    def resolve(self, given: object) -> T:
+        """The object for a name, or a user's own object once it is known to be usable."""
+        if isinstance(given, str):
+            if given not in self:
+                raise ValueError(f"unknown {self.kind} {given!r}; choose from {self}")
+            return self[given]()
+        base = self.kind.capitalize()
+        if not isinstance(given, _namespace(f"{self._package}.base")[base]):
+            raise ValueError(
+                f"unknown {self.kind} {given!r}; choose from {self}, or give an instance of a "
+                f"subclass of {base}"
+            )
+        name = getattr(given, "name", None)
+        if not isinstance(name, str) or not name.strip():
+            raise ValueError(f"a {self.kind} needs a name, which is text")
+        if name in self and not self.holds(given):
+            raise ValueError(f"the {self.kind} name {name!r} is taken; choose another")
+        if not isinstance(given, Hashable):
+            raise ValueError(f"the {self.kind} {name!r} must be hashable: @dataclass(frozen=True)")
+        found: T = given  # type: ignore[assignment]
+        return found
+
+    def several(self, given: object) -> list[T]:
+        """One or several, resolved, without repeats. Results tell them apart by name."""
+        listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        found = list(dict.fromkeys(map(self.resolve, listed)))
+        if not found:
+            raise ValueError(f"{self.kind} needs at least one value")
+        if len(set(map(str, found))) < len(found):
+            raise ValueError(f"two {self.kind}s share a name, among {', '.join(map(str, found))}")
+        return found
+
+    def holds(self, one: Any) -> bool:
+        """Whether an object runs only this package's code."""
+        return one.name in self and type(one) is self[one.name]
+
+    def parse(self, word: str) -> T:
+        """A word of a command line: a name, or ``file.py:name`` for an object or its class."""
+        found = named(word, self.kind) if ":" in word else word
+        return self.resolve(found() if isinstance(found, type) else found)

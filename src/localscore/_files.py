@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from localscore._kinds import HEADER, require_replaceable
 from localscore._machine import require_memory
 from localscore._types import Array, FilePath
 
+_T = TypeVar("_T")
 _CONTENTS = "arrays"  # A zip's directory has no checksum, and damage to it can hide members.
 
 
@@ -183,3 +184,26 @@ def open_archive(
         yield header, arrays
     except (KeyError, TypeError, IndexError) as error:
         raise ValueError(f"{path} is a damaged {kind}: missing or wrong field {error}") from error
+
+
+def packed(value: Any, arrays: dict[str, Array]) -> Any:
+    """Dataclasses and the like as plain values. Each array in them moves to ``arrays``."""
+    import msgspec
+
+    def plain(item: Any) -> Any:
+        if not isinstance(item, np.ndarray):
+            return item.item()
+        arrays[name := f"array_{len(arrays)}"] = item
+        return name
+
+    return msgspec.to_builtins(value, enc_hook=plain)
+
+
+def unpacked(fields: Any, kind: type[_T], arrays: dict[str, Array]) -> _T:
+    """The inverse of `packed`, checked against the types that ``kind`` declares."""
+    import msgspec
+
+    try:
+        return msgspec.convert(fields, kind, dec_hook=lambda _, name: arrays.pop(name))
+    except msgspec.ValidationError as error:
+        raise TypeError(str(error)) from error

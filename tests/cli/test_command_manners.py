@@ -38,8 +38,8 @@ def test_a_leak_is_named_by_its_rows_in_the_file(cli, samples, command):
 @pytest.mark.filterwarnings("default")
 def test_a_warning_is_one_plain_line(cli, samples):
     run = cli("score", "--gallery", "data.npz", "--probes", "data.npz", "--method", "fitted")
-    (line,) = run.stderr.splitlines()
-    assert line.startswith("Warning: 'fitted' gives the baseline")
+    (line,) = (line for line in run.stderr.splitlines() if not line.startswith("Read "))
+    assert line.startswith("Warning: 'fitted' falls back")
 
 
 def test_a_huge_top_is_refused_by_name(cli, samples):

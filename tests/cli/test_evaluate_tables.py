@@ -5,10 +5,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import localscore as ls
-from localscore._display import text as display
+from localscore._display import latex
+from localscore._display.table import Table
 from localscore.figures.evaluation import KINDS
 from localscore.metrics import Curve
-from localscore.protocol import latex
 from localscore.protocol.tables import Tables
 
 
@@ -70,9 +70,11 @@ def test_showing_a_report_runs_no_bootstrap(monkeypatch):
     assert "<td>&lt;b&gt;</td>" in shown._repr_html_()
 
 
-def test_thresholds_are_printed_in_full(report):
+def test_thresholds_are_rounded_up(report):
     printed = report.tables().threshold_table()["TAR@1%FAR"][0]
-    assert float(printed) == value(report.summary(), "threshold", "baseline", "tar", 0.01)
+    assert (
+        0 <= float(printed) - value(report.summary(), "threshold", "baseline", "tar", 0.01) < 1e-6
+    )
 
 
 def test_latex_groups_targets_and_marks_the_best(report):
@@ -85,7 +87,7 @@ def test_latex_groups_targets_and_marks_the_best(report):
 
 def test_users_text_stays_text():
     assert latex.escape(r"[a_b] \x 5%") == r"{[}a\_b{]} \textbackslash{}x 5\%"
-    assert display.text_table({"who": ["\x1b[2J", "李"], "n": [1, 10]}).splitlines()[2:] == [
+    assert Table({"who": ["\x1b[2J", "李"], "n": [1, 10]}).to_text().splitlines()[2:] == [
         r"\x1b[2J   1",
         "李       10",
     ]

@@ -188,10 +188,11 @@ def test_the_bootstrap_equals_repeating_subjects():
     gallery = ls.Gallery(x, y)
     report = ls.evaluate(gallery, probes, truth, method="localscore", fpir=0.2, far=0.02)
     assert report.protocol["splits"] == 0
-    outcome = report.outcomes[Setting("", "center", "localscore", 1)]
+    series, arm = report._source.arms[Setting("", "center", "localscore", 1)]
+    trial = series.loop.whole[:2]
     bootstrap = Bootstrap(Experiment(gallery, probes, truth), 10)
-    identified = bootstrap.identified(outcome.system.whole, [outcome.arm], [0.2], 1)[0, 0]
-    verified = bootstrap.verified(outcome.system.whole, [outcome.arm], [0.02])[0, 0]
+    identified = bootstrap.identified(*trial, [0.2], 1)[arm, 0]
+    verified = bootstrap.verified(*trial, [0.02])[arm, 0]
     scores, mates = gallery.score(probes), mates_of(y, truth)
     own = mates[:, None] == np.arange(30)
     for replicate, drawn in enumerate(bootstrap._draws.T.astype(int)):
@@ -237,7 +238,7 @@ def test_row_order_leaves_no_trace(data):
     pd.testing.assert_frame_equal(first.summary(), second.summary())
     pd.testing.assert_frame_equal(first.gains(), second.gains())
     assert first.protocol["subjects_leaving"] == 6
-    assert any("too few negatives to resolve FPIR 1%" in note for note in first.notes)
+    assert any("too few negatives to resolve FNIR@1%FPIR" in note for note in first.notes)
     assert [note[2:] for note in first.tables().notes() if note[0] == "*"] == [
         note for note in first.notes if "too few" in note
     ]

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
-from localscore.scoring.methods import fitted
+from localscore.scoring import METHODS, POOLINGS, rehearsal
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +39,7 @@ def test_it_follows_its_formula_keeps_ranks_and_lowers_fnir(data):
 def test_each_sample_rehearses_with_itself_left_out(data, pooling):
     enrolled = ls.Gallery(*data[:2]).enrolled
     x, y = enrolled.samples.values(), enrolled.owner
-    rehearsal = fitted.Rehearsal(enrolled, pooling, 2)
-    mated = rehearsal._shortlist.only(np.ones(70, bool))
+    mated, _ = rehearsal.Rehearsal(enrolled, POOLINGS[pooling](), 2, 3).play(np.ones(70, bool))
     for place, row in enumerate(np.argsort(enrolled.samples.fingerprints)[:5]):
         rest = np.delete(x, row, axis=0), np.delete(y, row)
         scores = naive.score(x[row : row + 1], *rest, pooling=pooling, method="baseline")[0]
@@ -51,16 +50,15 @@ def test_each_sample_rehearses_with_itself_left_out(data, pooling):
 
 
 def test_a_split_fits_as_its_own_gallery_would_even_on_a_subsample(data, monkeypatch):
-    monkeypatch.setattr(fitted, "_MOST_PROBES", 200)
+    monkeypatch.setattr(rehearsal, "_MOST_PROBES", 200)
     x, y = data[:2]
     splits = list(np.random.default_rng(0).random((6, 70)) < 0.8)
-    rehearsal = fitted.Rehearsal(
-        ls.Gallery(x, y, similarity="euclidean").enrolled, "center", 2, splits
-    )
+    enrolled = ls.Gallery(x, y, similarity="euclidean").enrolled
+    fits = METHODS["fitted"]().fitter(enrolled, POOLINGS["center"](), [1, 2], splits)
     for present in splits:
         rows = np.flatnonzero(present[y])[::-1]
         smaller = ls.Gallery(x[rows], y[rows], similarity="euclidean")
-        assert rehearsal.fits([1, 2], present) == {k: smaller.fit(k=k) for k in (1, 2)}
+        assert fits(present) == [smaller.fit(k=k) for k in (1, 2)]
         assert not smaller.fit().fallback
 
 
@@ -68,7 +66,7 @@ def test_weights_are_saved_and_kept_until_a_refit(data, tmp_path):
     gallery = ls.Gallery(*data[:2], similarity="euclidean")
     fit = gallery.fit()
     gallery.save(tmp_path / "gallery.npz")
-    assert ls.Gallery.load(tmp_path / "gallery.npz").enrolled.fits == {("center", 1): fit}
+    assert list(ls.Gallery.load(tmp_path / "gallery.npz").enrolled.fits.values()) == [fit]
     gallery.remove(range(65))
     assert gallery.fit() == fit
     assert np.isfinite(gallery.score(data[2], method="fitted")).all()
@@ -80,6 +78,6 @@ def test_weights_are_saved_and_kept_until_a_refit(data, tmp_path):
 def test_a_gallery_that_cannot_support_a_fit_says_so(labels):
     x = np.random.default_rng(0).normal(size=(300, 8))
     gallery = ls.Gallery(x, labels)
-    with pytest.warns(UserWarning, match="baseline's scores here: the gallery is too small"):
+    with pytest.warns(UserWarning, match="falls back here: the gallery is too small"):
         scores = gallery.score(x[:5] + 0.1, method="fitted")
     assert_array_equal(scores, gallery.score(x[:5] + 0.1, method="baseline"))

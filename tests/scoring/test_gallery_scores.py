@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
 from localscore.scoring import comparison, samples
-from localscore.scoring.poolings import base as pooling
+from localscore.scoring.poolings import by_samples as pooling
 
 SIMILARITIES = ["cosine", "euclidean"]
 POOLINGS = ["center", "mean", "max", "min", "evm", "rerank"]
@@ -79,7 +79,9 @@ def test_the_toy_example_of_figure_2():
     mates = [0, 1, 2, -1]
     assert ls.metrics.fnir_at_fpir(subject, mates).hits == 1
     assert ls.metrics.fnir_at_fpir(scores, mates).hits == 3
-    averaged = ls.scoring.methods.naive_average(subject, media.max(axis=1, keepdims=True))
+    averaged = ls.scoring.METHODS["naive"]().rescore(
+        subject, ls.scoring.Context(None, media.max(axis=1, keepdims=True), 1)
+    )
     assert averaged[2, 0] == pytest.approx(0.775) == averaged[1, 1]
 
 

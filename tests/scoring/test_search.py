@@ -80,7 +80,8 @@ def test_other_processors_give_the_same_answer(features, tmp_path):
     if not set(features.split(",")) <= set(vnni._FEATURES):
         pytest.skip("this processor cannot run that code")
     script = (
-        "import numpy as np; from localscore.scoring import Index, Samples, vnni\n"
+        "import numpy as np; from localscore.scoring import Index, Samples\n"
+        "from localscore.scoring._search import vnni\n"
         "x = Samples.of(np.random.default_rng(0).normal(size=(5000, 50)))\n"
         "found = Index(x).search(x[:70], 5)[1]\n"
         "assert (found == np.argsort(-x.scores(x[:70]))[:, :5]).all()\n"

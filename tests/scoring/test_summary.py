@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
-from localscore.scoring import shortlist, summarise
+from localscore.scoring import POOLINGS, shortlist, summarise
 from localscore.scoring.methods.base import add_to_top
 from localscore.scoring.summaries import summary
+
+CENTER = POOLINGS["center"]()
 
 
 @pytest.mark.parametrize("rule", ls.metrics.RULES)
@@ -31,7 +33,7 @@ def test_rates_from_a_summary_equal_those_from_the_matrix(rule, seed, levels, bl
         patch.setattr(summary, "_BLOCK_VALUES", 1 if seed % 2 else 10**6)
         tar, fnir = reduced.tar(boosts, rates, rule), reduced.fnir(boosts, [0.1, 0.5], 2, rule)
     for row, boost in enumerate(boosts):
-        final = add_to_top(scores.copy(), boost)
+        final = add_to_top(scores.copy(), boost[None])
         for got, expected in (
             (tar, ls.metrics.tar_at_far(final[own], final[~own], rates, rule=rule)),
             (fnir, ls.metrics.fnir_at_fpir(final, mates, [0.1, 0.5], 2, rule=rule)),
@@ -49,10 +51,10 @@ def test_a_shortlist_equals_scoring_the_smaller_gallery(spare, seed, k):
     with pytest.MonkeyPatch.context() as patch:
         if not spare:
             patch.setattr(shortlist, "with_spare", lambda needed, absent: needed)
-        lists = shortlist.Shortlist(comparison, "center", k=k, depth=4, absent=0.4)
+        lists = shortlist.Shortlist(comparison, CENTER, [present], k=k, depth=4)
     keep = present[y]
     got = lists.only(present)
-    expected = ls.Gallery(x[keep], y[keep]).compare(probes, truth).summary(k=k, depth=4)
+    expected = ls.Gallery(x[keep], y[keep]).compare(probes, truth).summary(CENTER, k=k, depth=4)
     for field in ("mates", "mate", "top", "nearest", "leaders", "columns"):
         assert_array_equal(getattr(got, field), getattr(expected, field))
     assert_array_equal(got.rank, np.minimum(expected.rank, 4))
@@ -61,7 +63,7 @@ def test_a_shortlist_equals_scoring_the_smaller_gallery(spare, seed, k):
     strangers = lists.only(present, rows, unmated=True)
     for place, row in enumerate(rows):
         others = keep & (y != truth[row])
-        alone = ls.Gallery(x[others], y[others]).compare(probes[row]).summary(k=k, depth=4)
+        alone = ls.Gallery(x[others], y[others]).compare(probes[row]).summary(CENTER, k=k, depth=4)
         assert_array_equal(strangers.leaders[place], alone.leaders[0])
         assert_array_equal(strangers.nearest[place], alone.nearest[0])
 
@@ -70,7 +72,9 @@ def test_a_shortlist_equals_scoring_the_smaller_gallery(spare, seed, k):
 def test_a_search_gives_the_same_summary_where_impostors_are_not_wanted(pooling):
     x, y, probes, truth = naive.clouds(0, subjects=1100, most=3, noise=1.7)
     comparison = ls.Gallery(x, y).compare(probes[::9], truth[::9])
-    got, expected = (comparison.summary(pooling, far=far, depth=8) for far in (None, 0.0))
+    got, expected = (
+        comparison.summary(POOLINGS[pooling](), far=far, depth=8) for far in (None, 0.0)
+    )
     assert got.impostors is None
     assert expected.rank.max() > 8
     for field in ("mate", "rank", "top", "nearest", "leaders", "columns"):

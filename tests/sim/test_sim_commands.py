@@ -43,7 +43,7 @@ def test_a_toml_file_flags_and_the_library_agree(cli, tmp_path):
     grid = {"k": [1, 5, 9], "sigma": [0.05, 0.1]}
     expected = sim.sweep(sim.UnitCircle(classes=30), grid, trials=4, rng=3, fpir=[0.1, 0.2])
     np.testing.assert_array_equal(sim.SweepResult.load("a.npz").values, expected.values)
-    pd.testing.assert_frame_equal(pd.read_csv("a.csv"), expected.summary())
+    pd.testing.assert_frame_equal(pd.read_csv("a.csv"), expected.flat())
     assert answer["summary"] == expected.to_dict()["summary"]
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 

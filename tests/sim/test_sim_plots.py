@@ -38,7 +38,7 @@ def test_lines_and_bands_are_the_results_own(crossed, ax):
 
 
 def test_two_names_give_a_heat_map_with_the_break_even(crossed, ax):
-    mesh, contour = crossed.plot("tar", ax=ax).collections
+    mesh, *_, contour = crossed.plot("tar", ax=ax).collections
     gains = crossed.gains().query("metric == 'tar'").pivot_table("mean", "mu4", "mu3")
     np.testing.assert_allclose(mesh.get_array(), 100 * gains)
     assert list(contour.levels) == [0]

@@ -110,7 +110,7 @@ def test_intervals_cover_the_true_mean():
 def test_tables_are_tidy_and_agree():
     result = sweep(SMALL, {"k": [1, 9], "sigma": [0.05, 0.1]}, trials=5, fpir=[0.1, 0.2])
     summary, trials = result.summary(), result.per_trial()
-    assert list(summary) == ["k", "sigma", "method", "metric", "target", "mean", "low", "high"]
+    assert list(summary)[:8] == ["k", "sigma", "method", "metric", "target", "mean", "low", "high"]
     assert len(summary) == 4 * 2 * 3
     keys = ["k", "sigma", "metric", "target"]
     means = trials.groupby(keys, sort=False).mean()
@@ -187,7 +187,7 @@ def test_constant_scores_leave_only_the_theorem_undefined():
         (SMALL, {"grid": {"k": [1.5]}}, "k must be a whole number"),
         (SMALL, {"grid": {"k": [121]}}, "gallery's 120"),
         (SMALL, {"grid": {"k": []}}, "at least one value"),
-        (SMALL, {"grid": {"sigma": [0.1, -1]}}, "sigma must be above 0"),
+        (SMALL, {"grid": {"sigma": [0, -1]}}, "sigma must be above 0"),
         (SMALL, {"grid": {"sigma": [np.nan]}}, "sigma must be a finite"),
         (SMALL, {"grid": {"sigam": [0.1]}}, "unknown sweep name 'sigam'.*sigma"),
         (SMALL, {"grid": {"classes": [4]}}, "no non-mated class"),

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -36,15 +37,13 @@ def is_numeric(cells: Iterable[str]) -> bool:
     return all(map(_NUMERIC.match, cells))
 
 
-def text_table(columns: Any) -> str:
-    """A DataFrame, or a mapping of names to columns, aligned for a terminal and never cut short."""
-    from rich.cells import cell_len
+def joined(items: Sequence[str]) -> str:
+    """A list in prose: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
-    padded = []
-    for name, values in columns.items():
-        heading, cells = printable(name), [cell(value) for value in values]
-        width = max(map(cell_len, [heading, *cells]))
-        right = is_numeric(cells)
-        gaps = ((text, " " * (width - cell_len(text))) for text in [heading, "-" * width, *cells])
-        padded.append([gap + text if right else text + gap for text, gap in gaps])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+def threshold(value: float | None) -> str:
+    """A threshold to six digits. It is rounded up, so that it admits nobody more."""
+    if value is None or not math.isfinite(value):
+        return cell(value)
+    return f"{float(Context(6, ROUND_CEILING).create_decimal(repr(value))):.6g}"

@@ -1,14 +1,19 @@
-"""Options that several commands share, and their parsing. ``_sources`` loads the files named."""
+"""Options that several commands share, and their parsing."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from localscore.cli._output import note
+from localscore._options import at_most_one as at_most_one
+from localscore._options import needs as needs
+from localscore._options import parse_values
+from localscore.scoring.methods import METHODS
+from localscore.scoring.poolings import POOLINGS
 
 if TYPE_CHECKING:
-    from localscore._types import Floats
+    from localscore.protocol.loading import Reader
 
 Data = Annotated[
     Path | None,
@@ -101,28 +106,11 @@ Rule = Annotated[
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random choice.")]
 
-METHODS_HELP = "baseline, localscore, fitted, one-to-one, naive, constant, double or knn-mean."
-POOLINGS_HELP = "center, mean, max, min, evm, rerank or template."
+METHODS_HELP = f"{METHODS}, or your own as FILE.py:NAME."
+POOLINGS_HELP = f"{POOLINGS}, or your own as FILE.py:NAME."
 
 _DEFAULT_RATES = {"far": [1e-3, 1e-2], "fpir": [0.01, 0.05]}
 _MOST_VALUES = 10_000
-
-
-def _given(options: dict[str, object]) -> list[str]:
-    named = (name for name, value in options.items() if value is not None and value is not False)
-    return ["DATA" if name == "data" else f"--{name.replace('_', '-')}" for name in named]
-
-
-def needs(present: object, what: str, **options: object) -> None:
-    """Refuse options that would have no effect because ``what`` is not ``present``."""
-    if not present and (given := _given(options)):
-        raise ValueError(f"{given[0]} needs {what}")
-
-
-def at_most_one(**options: object) -> None:
-    """Refuse options that exclude each other."""
-    if len(given := _given(options)) > 1:
-        raise ValueError(f"{given[0]} and {given[1]} cannot be used together")
 
 
 def words(values: list[str] | None) -> list[str]:
@@ -160,26 +148,18 @@ def counts(values: list[str] | None, name: str) -> list[int]:
     """Whole numbers from 1, given singly or as ranges such as 1:10, which include both ends."""
     found: list[int] = []
     for word in words(values):
-        ends = word.split(":")
-        if len(ends) > 2 or not all(end.isdecimal() for end in ends) or int(ends[0]) < 1:
+        some = parse_values(word)
+        if not isinstance(some[0], int) or some[0] < 1 or len(some) > _MOST_VALUES:
             raise ValueError(
-                f"--{name} takes whole numbers from 1, as in 1,2 or 1:10, not {word!r}"
+                f"--{name} takes up to {_MOST_VALUES:,} whole numbers from 1, as in 1,2 or 1:10, "
+                f"not {word!r}"
             )
-        if not 0 <= int(ends[-1]) - int(ends[0]) < _MOST_VALUES:
-            raise ValueError(f"--{name} {word} must rise, through {_MOST_VALUES:,} values at most")
-        found += range(int(ends[0]), int(ends[-1]) + 1)
+        found += some
     return list(dict.fromkeys(found))
 
 
-def direction(genuine: "Floats", impostor: "Floats", flag: bool | None, named: bool) -> bool:
-    """Whether scores are distances: by the flag, or by their name unless they look reversed."""
-    from localscore.metrics.direction import check_direction
+def reader(*options: Any) -> "Reader":
+    """A reader that maps the large files that a command only reads."""
+    from localscore.protocol.loading import Reader
 
-    distance = named if flag is None else flag
-    try:
-        check_direction(genuine, impostor, distance, errors=0)
-    except ValueError as error:
-        if flag is None:
-            raise
-        note(f"Warning: {str(error).partition('. ')[0]}")
-    return distance
+    return replace(Reader(*options), mmap=True)

@@ -20,9 +20,9 @@ Force = Annotated[bool, typer.Option("--force", help="Let an output replace anot
 
 def print_table(frame: Any) -> None:
     """Print a DataFrame, or a mapping of names to columns. Users' text stays plain text."""
-    from localscore._display.text import text_table
+    from localscore._display.table import Table
 
-    typer.echo(text_table(frame))
+    typer.echo(Table(frame).to_text())
 
 
 def print_text(text: str) -> None:

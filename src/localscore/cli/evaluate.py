@@ -65,6 +65,12 @@ def command(
     rerank_lambda: Annotated[float, typer.Option(help="Its share of the original distance.")] = 0.3,
     fpir: _inputs.Fpir = None,
     far: _inputs.Far = None,
+    metric: Annotated[
+        list[str] | None, _many("NAMES", "Further metrics: eer, or your own as FILE.py:NAME.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Audit this fixed threshold: what it misses and admits.")
+    ] = None,
     rank: _inputs.Rank = 1,
     rule: _inputs.Rule = "strict",
     splits: Annotated[
@@ -93,7 +99,9 @@ def command(
     t_tests: Annotated[
         bool, typer.Option("--t-tests", help="Add Tab. 7. Each split is then scored afresh.")
     ] = False,
-    thresholds: Annotated[bool, typer.Option("--thresholds", help="Add the thresholds.")] = False,
+    thresholds: Annotated[
+        bool, typer.Option("--thresholds", help="Add the thresholds to deploy.")
+    ] = False,
     force: _output.Force = False,
     as_json: _output.Json = False,
     csv: Annotated[Path | None, typer.Option(help="Write rates and gains as CSV.")] = None,
@@ -115,7 +123,7 @@ def command(
     """
     from localscore import _checks
     from localscore.cli import evaluate_data, evaluate_output
-    from localscore.metrics import RULES
+    from localscore.metrics import METRICS, RULES
     from localscore.protocol import loading
     from localscore.protocol.tables import Tables
     from localscore.scoring import METHODS, POOLINGS, Evm, Rerank
@@ -131,11 +139,12 @@ def command(
         "rerank": Rerank(rerank_k1, rerank_k2, rerank_lambda),
     }
     poolings = _inputs.words(pooling) or (["center", "template"] if templates else [])
-    methods = _inputs.words(method) or ["baseline", "localscore", "fitted"]
     options = {
-        "pooling": [tuned.get(_checks.choice(p, "pooling", POOLINGS), p) for p in poolings] or None,
-        "method": [_checks.choice(name, "method", METHODS) for name in methods],
-        "k": _inputs.counts(k, "k") or [1],
+        "pooling": [tuned.get(word) or POOLINGS.parse(word) for word in poolings] or None,
+        "method": [METHODS.parse(word) for word in _inputs.words(method)] or None,
+        "metric": [METRICS.parse(word) for word in _inputs.words(metric)] or None,
+        "k": _inputs.counts(k, "k") or None,
+        "threshold": threshold,
         "fpir": _inputs.rates(fpir, "fpir") if open_set else None,
         "far": _inputs.rates(far, "far"),
         "non_mated": _inputs.rates([non_mated], "non-mated")[0],
@@ -146,7 +155,7 @@ def command(
     files = loading.Files(data, gallery, probes, scores, labels, gallery_labels, probe_labels)
     request = evaluate_data.Request(
         files=evaluate_data.modalities(modality, files), demo=demo,
-        reader=loading.Reader(columns, label_column, cameras, similar_labels), distance=distance,
+        reader=_inputs.reader(columns, label_column, cameras, similar_labels), distance=distance,
         similarity=similarity, clusters=evaluate_data.cluster_counts(clusters), weights=weights,
         templates=templates, head=head, aggregation=aggregation, probe_templates=probe_templates,
         splits=splits, seed=seed,

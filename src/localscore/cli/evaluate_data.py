@@ -1,7 +1,6 @@
 """From the options of ``localscore evaluate`` to its reports."""
 
 import sys
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from localscore.cli import _inputs
 from localscore.io import Embeddings
 from localscore.protocol import Report, enrol_half, evaluate, loading
 from localscore.protocol.loading import Files, Reader, Source
-from localscore.scoring import Gallery, ScoreGallery
 
 DEMO_TITLE = "generated demo data, not a real system"
 
@@ -125,12 +123,9 @@ class Request:
             }
             reports[name] = evaluate(
                 galleries.get("", galleries), values.get("", values), probes.labels,
-                probe_cameras=probes.cameras, progress=sys.stderr.isatty(), copy=False, **options,
+                probe_cameras=probes.cameras, progress=sys.stderr.isatty(), copy=False,
+                timed=bool(name), **options,
             )  # fmt: skip
-            if name:
-                reports[name].protocol["search_seconds"] = sum(
-                    _search_seconds(galleries[one], values[one], options["k"][0]) for one in values
-                )
         return reports
 
     def _weighting(self) -> Any:
@@ -191,13 +186,3 @@ def _same_rows(samples: dict[str, Embeddings]) -> Embeddings:
                 "must be the same samples, in the same order"
             )
     return first
-
-
-def _search_seconds(gallery: Gallery | ScoreGallery, probes: Any, k: int) -> float:
-    """Tab. 1's run time: a LocalScore search of all the probes, once the gallery is warm."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 10 and sum(times) < 0.2):
-        started = time.perf_counter()
-        gallery.search(probes, k=k)
-        times.append(time.perf_counter() - started)
-    return min(times)

@@ -48,6 +48,7 @@ def command(
     probe with every enrolled model.
     """
     from localscore import io
+    from localscore.metrics.direction import are_distances
     from localscore.protocol.score_lists import measure_lists
 
     paths = [*(files or []), *(path for path in (genuine, impostor) if path is not None)]
@@ -59,7 +60,7 @@ def command(
         lists = io.read_scores(*paths, similar_labels=similar_labels)
     else:
         lists = io.read_score_lists(*paths)
-    distance = _inputs.direction(lists.genuine, lists.impostor, distance, lists.distance)
+    distance = are_distances(lists.genuine, lists.impostor, distance, lists.distance)
     result = measure_lists(
         lists, far=fars, fpir=fpirs, thresholds=threshold or (), rank=rank, rule=rule,
         distance=distance,

@@ -60,9 +60,9 @@ class _Data:
         """The gallery, probes and probe labels; and the probes' cameras."""
         from localscore.protocol import loading
 
-        reader = loading.Reader(self.columns, self.label_column, self.cameras, self.similar_labels)
+        reader = _inputs.reader(self.columns, self.label_column, self.cameras, self.similar_labels)
         files = loading.Files(path, **self.files)
-        source, probes = loading.load(
+        source, probes = loading.sides(
             files,
             reader,
             seed=self.seed,

@@ -93,6 +93,7 @@ def command(
     from localscore import _checks, _files, io
     from localscore.cli import score_results
     from localscore.protocol import loading
+    from localscore.scoring import METHODS, POOLINGS
 
     _inputs.needs(probes, "--probes", claim=claim, claims=claims, threshold=threshold, csv=csv)
     _inputs.needs(add, "--add", add_labels=add_labels, add_as=add_as)
@@ -110,6 +111,11 @@ def command(
         for name, text in texts.items()
         if text is not None
     }
+    words: dict[str, Any] = {"method": (METHODS, method), "pooling": (POOLINGS, pooling)}
+    chosen: dict[str, Any] = {
+        name: word and table.parse(word) for name, (table, word) in words.items()
+    }
+    own = {name: one for name, one in chosen.items() if one and not words[name][0].holds(one)}
     saved = loading.is_saved(gallery)
     if update and not saved:
         raise ValueError(f"{gallery} is not a saved gallery; give --save FILE instead of --update")
@@ -121,17 +127,23 @@ def command(
     )
 
     reader, target = (
-        loading.Reader(columns, label_column, cameras, similar_labels),
+        _inputs.reader(columns, label_column, cameras, similar_labels),
         gallery if update else save,
     )
     with _files.locked(target) if target else contextlib.nullcontext():
         enrolled = reader.enrol(
-            reader.gallery(gallery, gallery_labels), similarity, clusters,
+            reader.gallery(gallery, gallery_labels, **own), similarity, clusters,
             None if saved and add else weights,
             None if templates is None else reader.samples(templates),
         )  # fmt: skip
         before = enrolled.calibration
-        enrolled.use(method=method, pooling=pooling, k=k)
+        enrolled.use(**chosen, k=k)
+        fitted = {str(one) for one, *_ in enrolled.enrolled.fits} - {str(enrolled.scoring.method)}
+        if threshold is not None and method is None and fitted:
+            raise ValueError(
+                f"{gallery} scores with {enrolled.scoring.method}, but was also fitted for "
+                f"{_checks.listing(fitted)}; say with --method which one the threshold is for"
+            )
         if remove:
             enrolled.remove(loading.as_known(remove, enrolled))
         if add is not None:
@@ -188,8 +200,8 @@ def _say_what_moved(before: "Calibration | None", now: "Calibration | None") -> 
         if threshold.value is None:
             _output.note(f"Decisions at {name} are refused from now on: {threshold.refusal}")
         else:
-            moved = "is" if old is None else f"moved from {old:.6g} to"
+            moved = "is" if old is None else f"moved from {earlier[name]} to"
             _output.note(
                 f"Calibrated {now.scoring} on {now.subjects:,} subjects: the threshold for {name} "
-                f"{moved} {threshold.value:.6g}"
+                f"{moved} {threshold}"
             )

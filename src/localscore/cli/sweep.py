@@ -2,15 +2,17 @@
 
 import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from localscore._kinds import PICTURE, RESULTS
+from localscore._kinds import LATEX, PICTURE, RESULTS
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from localscore.sim import SweepResult
 
 _SHOWN_ROWS = 400
@@ -21,7 +23,15 @@ def command(
         Path | None,
         typer.Argument(help="A TOML file of settings, which flags override."),
     ] = None,
-    model: Annotated[str | None, Option(help="circle (default), matrices or views.")] = None,
+    model: Annotated[
+        str | None, Option(help="circle (default), matrices, views, or your own as FILE.py:CLASS.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, Option(metavar="NAMES", help=f"{_inputs.METHODS_HELP} (localscore)")
+    ] = None,
+    metric: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Further metrics: rank, or FILE.py:NAME.")
+    ] = None,
     vary: Annotated[
         list[str] | None,
         Option(
@@ -36,12 +46,19 @@ def command(
     far: Annotated[list[str] | None, Option(metavar="RATES", help="Target FARs (0.1%).")] = None,
     k: Annotated[int | None, Option("--k", "-k", help="The neighbour, unless swept (1).")] = None,
     pooling: Annotated[str | None, Option(help="The pooling, unless swept (center).")] = None,
+    clusters: Annotated[
+        int | None, Option(help="Centroids per subject, unless swept (all).")
+    ] = None,
+    rule: Annotated[str | None, Option(help="strict (default), inclusive or nearest.")] = None,
     rank: Annotated[int | None, Option(help="The rank of FNIR (1).")] = None,
     trials: Annotated[
         int | None, Option(help="Draws per point (1,000). With --width, the most (100,000).")
     ] = None,
     width: Annotated[
         float | None, Option(help="Stop once every 99% interval is this narrow, such as 0.01.")
+    ] = None,
+    width_of: Annotated[
+        str | None, Option(help="all (default), or gain for the gains alone.")
     ] = None,
     seed: Annotated[int | None, Option(help="The seed (the checkpoint's, or 0).")] = None,
     jobs: Annotated[int, Option(help="Workers; -1 uses every core.")] = -1,
@@ -52,25 +69,43 @@ def command(
         Path | None, Option(help="Keep finished trials here. The same command resumes.")
     ] = None,
     out: Annotated[Path | None, Option(help="Save the result, for SweepResult.load.")] = None,
-    csv: Annotated[Path | None, Option(help="Write the summary table.")] = None,
+    csv: Annotated[Path | None, Option(help="Write the rates and gains.")] = None,
+    latex: Annotated[Path | None, Option(help="Write the table as LaTeX.")] = None,
     plot: Annotated[Path | None, Option(help="Draw both metrics (PNG, PDF or SVG).")] = None,
     force: _output.Force = False,
     as_json: _output.Json = False,
 ) -> None:
-    """Simulate the baseline and LocalScore over a grid of k and model parameters."""
+    """Simulate methods against the baseline over a grid of k and model parameters."""
     from localscore import sim
+    from localscore.metrics import METRICS
+    from localscore.scoring import METHODS, POOLINGS
     from localscore.sim.config import configure
     from localscore.sim.models.catalogue import build
 
-    flags = {"model": model, "k": k, "pooling": pooling, "rank": rank}
+    flags: dict[str, Any] = {
+        "model": model,
+        "k": k,
+        "clusters": clusters,
+        "rank": rank,
+        "rule": rule,
+    }
+    for name, table, given in (("method", METHODS, method), ("metric", METRICS, metric)):
+        flags[name] = [table.parse(word) for word in _inputs.words(given)] or None
+    flags["pooling"] = pooling and POOLINGS.parse(pooling)
     rates = {
         name: _inputs.rates(text, name) for name, text in [("fpir", fpir), ("far", far)] if text
     }
-    effort = {"trials": trials, "width": width, "seed": seed}
+    effort = {"trials": trials, "width": width, "width_of": width_of, "seed": seed}
     config = configure(file, flags | rates | effort, fixed or [], vary or [])
     drawn = build(config.pop("model", "circle"), config.pop("parameters"))
     rng = config.pop("seed", None if checkpoint and checkpoint.exists() else 0)
-    outputs = [(out, "sweep"), (csv, RESULTS), (plot, PICTURE), (checkpoint, "sweep")]
+    outputs = [
+        (out, "sweep"),
+        (csv, RESULTS),
+        (latex, LATEX),
+        (plot, PICTURE),
+        (checkpoint, "sweep"),
+    ]
     _output.check_outputs(outputs, [file], force)
     if plot and len(config["grid"]) > 2:
         raise ValueError("--plot draws up to two swept names; use --out, then plot(at=...)")
@@ -82,17 +117,23 @@ def command(
         if checkpoint:
             _output.note(f"Stopped. The same command resumes from {checkpoint}.")
         raise
-    _write(result, out, csv, plot)
+    _write(result, out, csv, latex, plot)
     _print(result, as_json)
 
 
-def _write(result: "SweepResult", out: Path | None, csv: Path | None, plot: Path | None) -> None:
+def _write(
+    result: "SweepResult", out: Path | None, csv: Path | None, latex: Path | None, plot: Path | None
+) -> None:
     if out:
         result.save(out, force=True)  # check_outputs has had its say.
     if csv:
         from localscore.io import write_table
 
-        write_table(result.summary(), csv)
+        write_table(result.flat(), csv)
+    if latex:
+        from localscore._files import write_text
+
+        write_text(latex, result.to_latex())
     if plot:
         from localscore.figures import save, sweep_figure
 
@@ -103,10 +144,17 @@ def _print(result: "SweepResult", as_json: bool) -> None:
     if as_json:
         _output.print_json(result.to_dict())
         return
-    _output.print_text("\n".join(result.heading()))
-    table = result.overview()
-    shown = table.head(_SHOWN_ROWS)
-    figures = shown.loc[:, "baseline %":]
-    _output.print_table(dict(shown) | dict(figures.map("{:.2f}".format, na_action="ignore")))
-    if len(table) > _SHOWN_ROWS:
-        typer.echo(f"{len(table) - _SHOWN_ROWS:,} more rows; --csv or --json gives them all.")
+    _output.print_text(result.to_text(_SHOWN_ROWS))
+    grid = dict(zip(result.swept, result.settings.grid.values(), strict=True))
+    if len(grid.get("k", ())) > 1:
+        _answer("The best k, and the range of those that cannot be told from it", result.best_k())
+    for name, values in grid.items():
+        if len(grid) == 1 and all(isinstance(value, int | float) for value in values):
+            _answer("Where the gain breaks even", result.break_even(name))
+
+
+def _answer(title: str, table: "pd.DataFrame") -> None:
+    if 0 < len(table) <= _SHOWN_ROWS:
+        table["metric"] += table.pop("resolved").map({True: "", False: "*"})
+        typer.echo(f"\n{title}")
+        _output.print_table(table.drop(columns=["gain", "low", "high"] * ("gain" in table)))

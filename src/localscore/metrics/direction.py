@@ -1,5 +1,7 @@
 """Noticing distances that were given as similarities, or the reverse."""
 
+import warnings
+
 import numpy as np
 
 from localscore._types import Array, Floats
@@ -39,3 +41,15 @@ def some_pairs(matrix: Floats, rows: Array, columns: Array) -> tuple[Floats, Flo
     some = some[:: len(some) // 100 + 1]
     block, mated = matrix[some], rows[some, None] == columns
     return block[mated], block[~mated]
+
+
+def are_distances(genuine: Floats, impostor: Floats, declared: bool | None, named: bool) -> bool:
+    """Whether a file's scores are distances: as declared, or as named unless they look reversed."""
+    distance = named if declared is None else declared
+    try:
+        check_direction(genuine, impostor, distance, errors=0)
+    except ValueError as error:
+        if declared is None:
+            raise
+        warnings.warn(str(error).partition(". ")[0], stacklevel=2)
+    return distance

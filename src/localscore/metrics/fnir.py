@@ -1,15 +1,37 @@
 """1:N metrics from a probes × subjects score matrix. Rank ties count against the mate."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from localscore import _checks
 from localscore._types import Floats, Ints
 from localscore.metrics._inputs import target_rates, without_nan
+from localscore.metrics.base import Metric, Rates
 from localscore.metrics.curves import Curve, curve_of
 from localscore.metrics.direction import check_direction, some_pairs
 from localscore.metrics.thresholds import OperatingPoint, measure_at, operating_point
+
+if TYPE_CHECKING:
+    from localscore.protocol.bootstrap import Bootstrap
+    from localscore.scoring.summaries.summary import Summary
+
+
+@dataclass(frozen=True)
+class Fnir(Metric):
+    """`fnir_at_fpir` as an object."""
+
+    targets: tuple[float, ...] = (0.01,)
+    rank: int = 1
+    rule: str = "strict"
+    name, higher_is_better, false_rate = "fnir", False, "FPIR"
+
+    def __call__(self, summary: "Summary", boosts: Floats) -> Rates:
+        return Rates.at(summary.fnir(boosts, self.targets, self.rank, self.rule))
+
+    def replicates(self, summary: "Summary", boosts: Floats, bootstrap: "Bootstrap") -> Floats:
+        return 1 - bootstrap.identified(summary, boosts, self.targets, self.rank)
 
 
 def checked_mates(mates: Any, probes: int, subjects: int) -> Ints:

@@ -1,18 +1,40 @@
 """1:1 metrics from genuine and impostor scores."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from localscore._machine import in_threads, spans, thread_count
+from localscore._needs import Needs
 from localscore._types import Floats
 from localscore.metrics._inputs import score_list, target_rates, without_nan
+from localscore.metrics.base import Metric, Rates
 from localscore.metrics.curves import Curve, curve_of
 from localscore.metrics.direction import check_direction
-from localscore.metrics.thresholds import OperatingPoint, operating_point
+from localscore.metrics.thresholds import OperatingPoint, allowed_false_accepts, operating_point
+
+if TYPE_CHECKING:
+    from localscore.protocol.bootstrap import Bootstrap
+    from localscore.scoring.summaries.summary import Summary
 
 _SAMPLE = 1 << 15
 _CHUNK = 1 << 19
+
+
+@dataclass(frozen=True)
+class Tar(Metric):
+    """`tar_at_far` as an object."""
+
+    targets: tuple[float, ...] = (1e-3,)
+    rule: str = "strict"
+    name, needs, false_rate = "tar", Needs(impostors=True), "FAR"
+
+    def __call__(self, summary: "Summary", boosts: Floats) -> Rates:
+        return Rates.at(summary.tar(boosts, self.targets, self.rule))
+
+    def replicates(self, summary: "Summary", boosts: Floats, bootstrap: "Bootstrap") -> Floats:
+        return bootstrap.verified(summary, boosts, self.targets)
 
 
 def _upper_tail(scores: Floats, rate: float) -> Floats:
@@ -33,7 +55,7 @@ def _upper_tail(scores: Floats, rate: float) -> Floats:
 
     parts = spans(len(scores), max(4 * _CHUNK, len(scores) // thread_count() + 1))
     tail = np.concatenate(in_threads(keep, parts))
-    deepest = int(rate * len(scores)) + 1
+    deepest = allowed_false_accepts(rate, len(scores)) + 1
     enough = np.count_nonzero(tail > level) > deepest
     return tail if enough and tail.max() < np.inf else without_nan(scores, "impostor")
 

@@ -46,17 +46,15 @@ class OperatingPoint:
         return replace(self, threshold=-self.threshold) if distance else self
 
 
-def allowed_false_accepts(rate: float, negatives: int) -> int:
-    """floor(rate × negatives), safe from rounding: 0.29 of 100 is 29."""
-    allowed = int(rate * negatives) + 1
-    while allowed / negatives > rate:
-        allowed -= 1
+def allowances(rates: Any, negatives: Any) -> Ints:
+    """floor(rate × negatives), safe from rounding: 0.29 of 100 is 29. The two are broadcast."""
+    allowed: Ints = (np.multiply(rates, negatives) * (1 + 1e-14)).astype(np.int64)
     return allowed
 
 
-def allowances(rates: Floats, negatives: int) -> Ints:
-    """``allowed_false_accepts`` at each of the rates, as a vector."""
-    return np.array([allowed_false_accepts(rate, negatives) for rate in rates.ravel().tolist()])
+def allowed_false_accepts(rate: float, negatives: float) -> int:
+    """`allowances` of one rate."""
+    return int(allowances(rate, negatives))
 
 
 def nth_largest(values: Floats, places: Ints, counts: Ints | None = None) -> Floats:
@@ -140,7 +138,7 @@ def counted(
         positives=positives,
         false_accepts=shaped(false_accepts),
         negatives=total,
-        resolved=shaped(~(rates.ravel() < 1 / total)),
+        resolved=shaped(allowances(np.nan_to_num(rates.ravel(), nan=1), total) > 0),
     )
 
 
@@ -169,6 +167,6 @@ def operating_point(
     """
     _checks.choice(rule, "rule", RULES)
     total = negatives.shape[-1] if total is None else total
-    allowed = allowances(rates, total)
+    allowed = np.minimum(allowances(rates.ravel(), total), total - 1)
     thresholds, cuts = _choose(negatives, counts, total, rates.ravel(), allowed, rule)
     return measure_at(positives, negatives, rates, cuts, thresholds, total, counts)

@@ -1,8 +1,11 @@
 from .evaluation import evaluate as evaluate
 from .experiment import Experiment as Experiment
+from .loading import Loaded as Loaded
+from .loading import load as load
 from .measurement import measure as measure
 from .outcomes import Curves as Curves
 from .outcomes import Setting as Setting
 from .report import Report as Report
 from .splits import enrol_half as enrol_half
+from .tables import Tables as Tables
 from .validation import check_predictions as check_predictions

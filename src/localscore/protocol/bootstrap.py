@@ -5,7 +5,7 @@ subject was drawn, and each impostor pair as often as the product for its two su
 as they are; thresholds are chosen anew. Every method sees the same replicates.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from localscore._jit import kernel
 from localscore._machine import in_threads, require_memory
 from localscore._types import Array, Floats, Ints
+from localscore.metrics.thresholds import allowances
 from localscore.protocol.experiment import Experiment
-from localscore.protocol.systems import Trial
+from localscore.scoring.summaries.summary import Summary
 
 
 def tail_depth(far: float, pairs: int) -> float:
@@ -69,14 +70,14 @@ def _spend(
 @kernel
 def weighted_hits(
     positives: Falling, tops: Falling, others: Falling, of_probe: Ints, of_column: Ints,
-    draws: Array, allowed: Floats,
+    draws: Array, allowed: Ints,
 ) -> Ints:  # fmt: skip
     """The weight of positives that no more than ``allowed`` weight of negatives reaches or passes.
 
     The negatives are ``tops`` and ``others``. A positive's pair is just its probe. ``of_probe`` and
     ``of_column`` give rows of ``draws``. ``allowed`` and the result are (replicates,).
     """
-    room, hits = np.floor(allowed * (1 + 1e-12)), np.zeros(len(allowed), np.int32)
+    room, hits = allowed.astype(np.float64), np.zeros(len(allowed), np.int32)
     passing, places = np.ones(len(allowed), np.uint8), (0, 0)
     for entry in positives.order:
         level = positives.scores[entry]
@@ -105,7 +106,7 @@ class Bootstrap:
     def __init__(self, experiment: Experiment, replicates: int) -> None:
         people, comparison = int(experiment.person.max()) + 1, experiment.comparison
         require_memory(people * replicates, f"{replicates:,} replicates", "ask for fewer")
-        rng = np.random.default_rng(experiment.seed)
+        self.replicates, rng = replicates, np.random.default_rng(experiment.seed)
         # The last row stands for gallery subjects with no probes, which are never resampled.
         self._draws = np.ones((people + 1, replicates + 1), np.uint8)
         for replicate in range(1, replicates + 1):
@@ -116,61 +117,61 @@ class Bootstrap:
         mated = comparison.mates >= 0
         self._of_column[comparison.mates[mated]] = self._person[mated]
 
+    def rows(self) -> Iterator[Ints]:
+        """The data's own probes, then each replicate's, each as often as its subject was drawn."""
+        probes = np.arange(len(self._person))
+        return (probes.repeat(drawn[self._person]) for drawn in self._draws.T)
+
     def _total(self, people: Ints, power: int = 1) -> Floats:
         out = np.empty(self._draws.shape[1])
         weighted_totals(np.bincount(people, minlength=len(self._draws)), self._draws, power, out)
         return out
 
     def _shares(
-        self, positives: Falling, tops: Falling, others: Falling, of_column: Ints, allowed: Floats
+        self,
+        positives: Falling,
+        tops: Falling,
+        others: Falling,
+        of_column: Ints,
+        rates: Sequence[float],
+        negatives: Floats,
     ) -> Floats:
         """(targets, replicates + 1) the share of positives accepted; NaN where none was drawn."""
         lists = (positives, tops, others, self._person, of_column, self._draws)
-        hits = np.array([weighted_hits(*lists, limit) for limit in allowed])
+        hits = np.array([weighted_hits(*lists, allowances(rate, negatives)) for rate in rates])
         total = self._total(self._person[positives.pairs])
-        shares: Floats = hits / np.where((total > 0) & (allowed > 0), total, np.nan)
+        shares: Floats = hits / np.where((total > 0) & (negatives > 0), total, np.nan)
         return shares
 
-    def identified(self, trial: Trial, arms: list[int], fpir: list[float], rank: int) -> Floats:
+    def identified(
+        self, summary: Summary, boosts: Floats, fpir: Sequence[float], rank: int
+    ) -> Floats:
         """(arms, targets, replicates + 1) 1 − FNIR."""
-        summary = trial.summary
         mated, strangers = np.flatnonzero(summary.mates >= 0), np.flatnonzero(summary.mates < 0)
-        allowed = np.outer(fpir, self._total(self._person[strangers]))
+        negatives = self._total(self._person[strangers])
         nothing = Falling.of(np.empty(0), mated[:0])
 
         def shares(boost: Floats) -> Floats:
             positives = Falling.of(summary.genuine(boost, rank), mated)
             tops = Falling.of(summary.non_mated(boost), strangers)
-            return self._shares(positives, tops, nothing, self._nobody, allowed)
+            return self._shares(positives, tops, nothing, self._nobody, fpir, negatives)
 
-        return np.array([shares(trial.boosts[arm]) for arm in arms])
+        return np.array([shares(boost) for boost in boosts])
 
-    def over_splits(
-        self, trials: Iterable[Trial], arms: list[int], fpir: list[float], rank: int
-    ) -> Floats:
-        """(arms, targets, replicates + 1) the mean of ``identified`` where it is defined."""
-        total, counted = np.zeros((2, len(arms), len(fpir), self._draws.shape[1]))
-        for trial in trials:
-            shares = self.identified(trial, arms, fpir, rank)
-            total += np.nan_to_num(shares)
-            counted += ~np.isnan(shares)
-        means: Floats = total / np.where(counted > 0, counted, np.nan)
-        return means
-
-    def verified(self, trial: Trial, arms: list[int], far: list[float]) -> Floats:
+    def verified(self, summary: Summary, boosts: Floats, far: Sequence[float]) -> Floats:
         """(arms, targets, replicates + 1) TAR on the whole gallery."""
-        summary, known = trial.summary, trial.summary.impostors
+        known = summary.impostors
         assert known is not None
         mated, rows = np.flatnonzero(summary.mates >= 0), np.flatnonzero(known.at_top)
         first, second = summary.columns[rows, :2].T
         rivals = rows * summary.subjects + np.where(first == summary.mates[rows], second, first)
         others = Falling.of(known.tail.scores, known.tail.pairs, known.tail.counts)
         pairs = self._total(self._person) * self._total(self._of_column)
-        allowed = np.outer(far, pairs - self._total(self._person[mated], 2))
+        negatives = pairs - self._total(self._person[mated], 2)
 
         def shares(boost: Floats) -> Floats:
             positives = Falling.of(summary.genuine(boost), mated)
             tops = Falling.of((summary.top + boost)[rows], rivals, known.at_top[rows])
-            return self._shares(positives, tops, others, self._of_column, allowed)
+            return self._shares(positives, tops, others, self._of_column, far, negatives)
 
-        return np.array(in_threads(shares, [trial.boosts[arm] for arm in arms]))
+        return np.array(in_threads(shares, list(boosts)))

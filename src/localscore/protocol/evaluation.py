@@ -1,50 +1,66 @@
 """``evaluate``: every pooling, method and k, under the paper's open-set protocol."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from localscore import _checks
 from localscore._machine import require_memory
 from localscore._types import Seed
-from localscore.metrics import RULES
-from localscore.protocol import remarks, weighting
+from localscore.metrics import table
+from localscore.metrics.base import Metric
+from localscore.metrics.equal_error import Eer
+from localscore.metrics.rank import Rank
+from localscore.metrics.thresholds import RULES
+from localscore.protocol import notes, weighting
 from localscore.protocol.bootstrap import tail_depth
-from localscore.protocol.experiment import Experiment, by_modality
-from localscore.protocol.outcomes import Outcome, Setting, Targets, measure_system
-from localscore.protocol.report import Report
-from localscore.protocol.systems import Arm, Plan, System, fused_systems, systems
-from localscore.scoring.methods.base import METHODS, WITHOUT_K
-from localscore.scoring.poolings.base import checked_pooling
+from localscore.protocol.deployment import add_thresholds
+from localscore.protocol.experiment import FUSED, Experiment, by_modality
+from localscore.protocol.fusion import FusedLoop, Fusion, checked_weights
+from localscore.protocol.outcomes import Setting, Targets
+from localscore.protocol.report import Report, Source
+from localscore.protocol.series import Series
+from localscore.scoring.galleries.base import BaseGallery
+from localscore.scoring.loop import Loop, passes
+from localscore.scoring.methods import METHODS
+from localscore.scoring.methods.base import Baseline, Method
+from localscore.scoring.poolings import POOLINGS
+from localscore.scoring.poolings.base import Pooling, checked_pooling
 
 if TYPE_CHECKING:
     from localscore.recognizability import Weighting
 
+USUAL_METHODS = ("baseline", "localscore", "fitted")
+
 
 def evaluate(
-    gallery: Any,
-    probes: Any,
-    probe_labels: Any,
+    gallery: BaseGallery[Any] | Mapping[str, BaseGallery[Any]],
+    probes: ArrayLike | Mapping[str, ArrayLike],
+    probe_labels: ArrayLike,
     *,
-    pooling: Any = None,
-    method: Any = ("baseline", "localscore", "fitted"),
-    k: Any = 1,
-    fpir: Any = (0.01, 0.05),
-    far: Any = (1e-3, 1e-2),
+    pooling: str | Pooling | Iterable[str | Pooling] | None = None,
+    method: str | Method | Iterable[str | Method] | None = None,
+    k: int | Iterable[int] | None = None,
+    fpir: float | Iterable[float] | None = (0.01, 0.05),
+    far: float | Iterable[float] | None = (1e-3, 1e-2),
+    metric: str | Metric | Iterable[str | Metric] | None = None,
+    threshold: float | None = None,
     rank: int = 1,
     rule: str = "strict",
-    splits: Any = None,
+    splits: int | Iterable[ArrayLike] | None = None,
     non_mated: float = 0.2,
     split_tar: bool = False,
     eer: bool = False,
-    probe_cameras: Any = None,
+    timed: bool = False,
+    probe_cameras: ArrayLike | None = None,
     allow_overlap: bool = False,
     fusion_weights: Mapping[str, float] | None = None,
     recognizability: "Weighting | None" = None,
-    probe_templates: Any = None,
+    probe_templates: ArrayLike | None = None,
     rng: Seed = 0,
     progress: bool = False,
     copy: bool = True,
@@ -59,11 +75,14 @@ def evaluate(
         gallery: A ``Gallery`` or ``ScoreGallery``, or a dict of them, one for each modality.
         probes: The probes' embeddings or score matrix, or a dict of them for the same probes.
         probe_labels: (probes,) their subjects. A label not in the gallery is non-mated.
-        pooling: One or several, as in ``Gallery.score``; ``center`` by default.
-        method: One or several, as in ``Gallery.score``.
-        k: One or several. Poolings, methods and ks are crossed.
+        pooling: One or several, as in ``Gallery.score``; the gallery's own by default.
+        method: One or several, as in ``Gallery.score``. By default ``baseline``, ``localscore``,
+            ``fitted`` and the gallery's own; with a ``threshold``, only the gallery's own.
+        k: One or several; the gallery's own by default. Poolings, methods and ks are crossed.
         fpir: The targets for FNIR, or None for no open-set search.
         far: The targets for TAR, or None.
+        metric: Further metrics, such as a ``metrics.Statistic`` of your own.
+        threshold: A fixed threshold to check. ``Report.audit`` gives the rates at it.
         rank: The worst rank at which a mate counts as found.
         rule: The threshold rule: ``strict``, ``inclusive`` or ``nearest``.
         splits: A count, or one list of leaving labels for each split. By default 50, or none if
@@ -71,6 +90,8 @@ def evaluate(
         non_mated: The share of the probes' subjects that leaves in a split, rounded down.
         split_tar: Also measure TAR in each split, for Tab. 7. Each split is then scored afresh.
         eer: Also measure the equal error rate, which takes a pass for each setting.
+        timed: Also time a warm search of all the probes, as in Tab. 1. It is the protocol's
+            ``search_seconds``.
         probe_cameras: (probes,) camera ids. A probe ignores its own subject's samples from its own
             camera, and is dropped if that leaves none, or if its label is −1.
         allow_overlap: Accept probes that are also gallery samples, or a head fitted on those.
@@ -80,45 +101,93 @@ def evaluate(
         rng: Seeds the splits and the bootstrap.
         progress: Show a progress bar on standard error.
         copy: False shares the probes with the report, whose curves read them when first asked for.
+
+    Returns:
+        The rates, gains and thresholds of every setting.
+
+    Examples:
+        >>> import localscore as ls
+        >>> x, y = ls.sim.demo_embeddings()
+        >>> half = ls.protocol.enrol_half(x, y)
+        >>> gallery = ls.Gallery(x[half], y[half])
+        >>> report = ls.evaluate(gallery, x[~half], y[~half], method="localscore", fpir=0.01)
+        >>> report.gains()["verdict"][0]
+        'helps'
     """
     started = time.perf_counter()
-    notes: list[str] = []
     targets = Targets(
         _rates(fpir, "fpir"), _rates(far, "far"), _checks.count(rank, "rank"),
         _checks.choice(rule, "rule", RULES),
     )  # fmt: skip
-    methods = [
-        _checks.choice(name, "method", METHODS) for name in _checks.several(method, "method")
-    ]
+    more = [Rank(tuple(sorted({1, targets.rank}))), *[Eer()] * eer]
+    more += [] if metric is None else table.METRICS.several(metric)
+    metrics = table.chosen(targets.fpir, targets.far, targets.rank, rule, more)
+    fixed = None if threshold is None else _checks.number(threshold, "threshold")
+    own = {name: one.scoring for name, (one, _) in by_modality(gallery, probes).items()}
+    first = next(iter(own.values()))
+    usual = [name for name in USUAL_METHODS if fixed is None] + [first.method]
+    methods = METHODS.several(usual if method is None else method)
+    ks = [_checks.count(one, "k") for one in _checks.several(first.k if k is None else k, "k")]
+
+    said: list[str] = []
     if recognizability is not None:
-        gallery, notes = weighting.weighted_gallery(gallery, recognizability, allow_overlap)
+        gallery, said = weighting.weighted_gallery(gallery, recognizability, allow_overlap)
     if probe_templates is not None:
-        probes, probe_labels, probe_cameras, said = weighting.probe_templates_of(
+        probes, probe_labels, probe_cameras, note = weighting.probe_templates_of(
             probes, probe_labels, probe_cameras, probe_templates, recognizability
         )
-        notes += said
+        said += note
+    open_set = any(one.needs.strangers for one in metrics)
     experiment = Experiment(
         gallery, probes, probe_labels, probe_cameras=probe_cameras, non_mated=non_mated,
-        splits=splits if targets.fpir or split_tar else 0, allow_overlap=allow_overlap, rng=rng,
+        splits=splits if open_set or split_tar else 0, allow_overlap=allow_overlap, rng=rng,
         copy=copy,
     )  # fmt: skip
-    ks = [_checks.count(one, "k") for one in _checks.several(k, "k")]
     experiment.checked_k(max(ks))
-    plan = _plan(experiment, ["baseline", *methods], ks, targets, split_tar)
+    if open_set:
+        experiment.require_open_set()
+    if split_tar and not (targets.far and experiment.splits):
+        raise ValueError("split_tar needs splits, and at least one far")
     poolings = [
-        {name: checked_pooling(one, some.gallery) for name, some in experiment.modalities.items()}
-        for one in _checks.several(pooling, "pooling")
+        {
+            name: checked_pooling(one or own[name].pooling, comparison.gallery)
+            for name, comparison in experiment.modalities.items()
+        }
+        for one in ([None] if pooling is None else POOLINGS.several(pooling))
     ]
-    weights = _fusion_weights(fusion_weights, list(experiment.modalities))
-    outcomes = _run(_systems(plan, poolings, weights), plan, targets, ks, progress)
+    weights = checked_weights(fusion_weights, list(experiment.modalities))
+    fusions = [Fusion(experiment, one, weights) if weights else None for one in poolings]
+    every = list(dict.fromkeys([Baseline(), *methods]))
+    loops = _loops(experiment, poolings, fusions, every, ks, metrics, targets.rank, split_tar)
+
+    source, outcomes, once = Source(experiment), {}, {}
+    with tqdm(desc="Scoring", unit=" galleries", disable=not progress, leave=False, delay=1) as bar:
+        for group, loop in loops:
+            series = Series(loop, len(experiment.splits), metrics, targets)
+            found = series.measured(split_tar, bar.update)
+            add_thresholds(found, loop, experiment.person, metrics, targets, fixed)
+            for arm, (one, _, its_k) in enumerate(loop.arms):
+                once[Setting(*group, str(one), its_k)] = found[arm]
+                for setting in (
+                    Setting(*group, str(one), k) for k in ([its_k] if one.uses_k else ks)
+                ):
+                    outcomes[setting], source.arms[setting] = found[arm], (series, arm)
 
     groups = dict.fromkeys((setting.modality, setting.pooling) for setting in outcomes)
-    settings = [Setting._make((*group, *arm)) for group in groups for arm in product(methods, ks)]
-    galleries = [one for one, _ in by_modality(gallery, probes).values()]
-    protocol = remarks.facts_of(experiment, galleries, targets, weights, rng)
-    protocol["seconds"] = time.perf_counter() - started
-    notes += remarks.notes_on(protocol, outcomes, targets)
-    return Report(experiment, settings, outcomes, targets, protocol, notes, eer)
+    names = [str(one) for one in methods]
+    settings = [Setting._make((*group, *arm)) for group in groups for arm in product(names, ks)]
+    pairs = by_modality(gallery, probes).values()
+    facts = notes.facts_of(experiment, [one for one, _ in pairs], targets, weights, rng)
+    facts["fusion_scales"] = {
+        one.name: dict(zip(weights, one.scales(None), strict=True)) for one in fusions if one
+    } or None
+    facts["seconds"] = time.perf_counter() - started
+    if timed:
+        facts["search_seconds"] = sum(_search_seconds(*pair, ks[0]) for pair in pairs)
+    columns = [column for one in metrics for column in one.columns()]
+    said += notes.notes_on(facts, once, columns)
+    without_k = [str(one) for one in every if not one.uses_k]
+    return Report(settings, outcomes, columns, targets, facts, said, without_k, source)
 
 
 def _rates(values: Any, name: str) -> list[float]:
@@ -127,62 +196,37 @@ def _rates(values: Any, name: str) -> list[float]:
     return [_checks.rate(one, name) for one in _checks.several(values, name)]
 
 
-def _plan(
-    experiment: Experiment, methods: list[str], ks: list[int], targets: Targets, split_tar: bool
-) -> Plan:
-    comparison = experiment.comparison
-    if targets.fpir:
-        experiment.require_open_set()
-    if split_tar and not (targets.far and experiment.splits):
-        raise ValueError("split_tar needs splits, and at least one far")
-    arms = list(dict.fromkeys(_arm(name, k) for name, k in product(methods, ks)))
-    subjects = len(comparison.gallery.subjects)
-    rank = min(targets.rank, subjects)
+def _loops(
+    experiment: Experiment, poolings: list[dict[str, Pooling]], fusions: list[Fusion | None],
+    methods: list[Method], ks: list[int], metrics: list[Metric], rank: int, split_tar: bool,
+) -> Iterator[tuple[tuple[str, str], Loop | FusedLoop]]:  # fmt: skip
+    """Each pass over the scores, under the names of its modality and pooling."""
+    probes, subjects = len(experiment.comparison), len(experiment.comparison.gallery.subjects)
+    arms, rank = sum(len(ks) if one.uses_k else 1 for one in methods), min(rank, subjects)
     require_memory(
-        8 * len(comparison) * (6 * len(arms) + 9 * max(ks) + 6 * rank),
-        f"measuring {len(arms):,} settings, with k up to {max(ks):,} and rank {rank:,},",
+        8 * probes * (6 * arms + 9 * max(ks) + 6 * rank),
+        f"measuring {arms:,} settings, with k up to {max(ks):,} and rank {rank:,},",
         "ask for fewer settings, a smaller k or a smaller rank",
     )
-    far = tail_depth(max(targets.far), len(comparison) * subjects) if targets.far else None
-    return Plan(experiment, arms, rank, far, split_tar)
-
-
-def _arm(method: str, k: int) -> Arm:
-    return Arm(method, 1 if method in WITHOUT_K else k)
-
-
-def _fusion_weights(given: Mapping[str, float] | None, names: list[str]) -> dict[str, float]:
-    if given is None:
-        return dict.fromkeys(names, 1 / len(names)) if len(names) > 1 else {}
-    if len(names) < 2 or not isinstance(given, Mapping) or set(given) != set(names):
-        raise ValueError("fusion_weights needs several modalities, and one weight for each by name")
-    weights = {name: _checks.number(given[name], f"the weight of {name}") for name in names}
-    if min(weights.values()) < 0 or not (total := sum(weights.values())):
-        raise ValueError("fusion weights cannot be negative, or all 0")
-    return {name: weight / total for name, weight in weights.items()}
-
-
-def _systems(
-    plan: Plan, poolings: list[dict[str, Any]], weights: dict[str, float]
-) -> Iterator[System]:
-    for of_modality in poolings:
+    far = table.deepest_far(metrics)
+    far = far and tail_depth(far, probes * subjects)
+    for of_modality, fusion in zip(poolings, fusions, strict=True):
         for modality, pooling in of_modality.items():
-            yield from systems(plan, modality, pooling)
-        if weights:
-            yield from fused_systems(plan, of_modality, weights)
+            comparison, shared = experiment.modalities[modality], passes(pooling, methods, ks)
+            for one in shared:
+                loop = Loop(
+                    comparison, one, experiment.splits, far=far, depth=rank + 1, split_far=split_tar
+                )
+                yield (modality, str(pooling)), loop
+        if fusion is not None:
+            for arm in (arm for one in shared for arm in one.arms):
+                yield (FUSED, fusion.name), FusedLoop(fusion, arm, far, split_tar)
 
 
-def _run(
-    all_systems: Iterator[System], plan: Plan, targets: Targets, ks: list[int], progress: bool
-) -> dict[Setting, Outcome]:
-    outcomes: dict[Setting, Outcome] = {}
-    with tqdm(desc="Scoring", unit=" galleries", disable=not progress, leave=False, delay=1) as bar:
-        for system in all_systems:
-            measured = measure_system(system, plan, targets, bar.update)
-            outcomes |= {
-                Setting(system.modality, str(system.pooling), arm.method, k): outcome
-                for arm, outcome in zip(system.arms, measured, strict=True)
-                for k in ks
-                if _arm(arm.method, k) == arm
-            }
-    return outcomes
+def _search_seconds(gallery: BaseGallery[Any], probes: ArrayLike, k: int) -> float:
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < 10 and sum(times) < 0.2):
+        started = time.perf_counter()
+        gallery.search(probes, k=k, method="localscore")
+        times.append(time.perf_counter() - started)
+    return min(times)

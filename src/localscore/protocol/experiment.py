@@ -1,7 +1,6 @@
 """Checked probes, galleries and splits: the input of ``evaluate`` and ``measure``."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,9 @@ from localscore._types import Bools, Seed
 from localscore.metrics.fnir import require_mated
 from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import draw_splits
-from localscore.scoring import Summary
-from localscore.scoring.comparison import Scorer
 from localscore.scoring.galleries.base import BaseGallery
-from localscore.scoring.poolings.base import Pooling, depends_on_others
-from localscore.scoring.shortlist import Shortlist
 
 FUSED = "fused"
-
-
-@dataclass(frozen=True)
-class Summaries:
-    """The summary against the whole gallery, and a way to get that of each split, by number."""
-
-    whole: Summary
-    of_split: Callable[[int], Summary]
 
 
 def by_modality(gallery: Any, probes: Any) -> dict[str, tuple[BaseGallery[Any], Any]]:
@@ -126,39 +113,3 @@ class Experiment:
                         f"k is {k}, but a split leaves only {left:,} samples to search"
                     )
         return int(k)
-
-    def summaries(
-        self,
-        pooling: Pooling,
-        *,
-        k: int = 1,
-        far: float | None = 0.0,
-        depth: int = 2,
-        modality: str | None = None,
-        blocks: Scorer | None = None,
-        afresh: bool = False,
-    ) -> Summaries:
-        """Reduce each probe against the whole gallery and each split.
-
-        Args:
-            pooling: As ``checked_pooling`` gives it.
-            k: The largest k needed, or 0.
-            far: The highest FAR needed, or None if the impostor scores are not.
-            depth: Leading subjects kept. In a split, ranks below this number are exact.
-            modality: Which one, if not the first.
-            blocks: Gives other subject scores than the pooling's own.
-            afresh: Score each split from scratch, which also gives its impostor scores. A pooling
-                that depends on the other subjects always is.
-        """
-        comparison = self.comparison if modality is None else self.modalities[modality]
-        scores = blocks or pooling
-        if self.splits and not afresh and not depends_on_others(pooling):
-            absent = max(1 - float(present.mean()) for present in self.splits)
-            shortlist = Shortlist(comparison, scores, k=k, depth=depth, absent=absent, far=far)
-            return Summaries(shortlist.whole, lambda split: shortlist.only(self.splits[split]))
-
-        def of_split(split: int) -> Summary:
-            smaller = comparison.only(self.splits[split])
-            return smaller.summary(scores, k=k, far=far if afresh else None, depth=depth)
-
-        return Summaries(comparison.summary(scores, k=k, far=far, depth=depth), of_split)

@@ -66,8 +66,8 @@ def _copies(comparison: Comparison, gallery: EnrolledEmbeddings) -> Bools:
     keys = gallery.owner + 1j * known[:, 0]  # Complex numbers sort by subject, then by shadow.
     order = np.argsort(keys)
     place, end = (
-        np.searchsorted(keys[order], comparison.mates + 1j * (seen[:, 0] + shift), side)
-        for shift, side in ((-reach, "left"), (reach, "right"))
+        np.searchsorted(keys[order], comparison.mates + 1j * (seen[:, 0] - reach)),
+        np.searchsorted(keys[order], comparison.mates + 1j * (seen[:, 0] + reach), "right"),
     )
     leaked = np.zeros(len(probes), bool)
     while (rows := np.flatnonzero((place < end) & ~leaked)).size:

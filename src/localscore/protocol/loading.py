@@ -1,15 +1,10 @@
-"""From the files named on the command line to a gallery and its probes.
+"""From users' files to a gallery and its probes, with labels and cameras that match."""
 
-Commands import this module when they run. For the common case, with the options of ``_inputs``::
-
-    gallery, probes = load(Files(data, gallery, probes), Reader(), seed=seed)
-    evaluate(enrol(gallery, similarity), probes.embeddings, probes.labels)
-"""
-
+import logging
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,16 +12,16 @@ from localscore import _checks, io
 from localscore._files import numpy_errors
 from localscore._kinds import HEADER
 from localscore._machine import require_memory
-from localscore._types import Array, Bools
-from localscore.cli import _inputs
-from localscore.cli._output import note
+from localscore._options import at_most_one, needs
+from localscore._types import Array, Bools, FilePath, Seed
 from localscore.io import Embeddings, ScoreMatrix
-from localscore.metrics.direction import some_pairs
+from localscore.metrics.direction import are_distances, some_pairs
 from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import enrol_half
 from localscore.scoring import Gallery, ScoreGallery
 from localscore.scoring.samples import Samples
 
+_LOG = logging.getLogger("localscore")
 _G = TypeVar("_G", bound=Gallery | ScoreGallery)
 Source = Embeddings | Gallery | ScoreGallery
 
@@ -50,12 +45,13 @@ class Files:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads embeddings under the options that apply to every file of a command."""
+    """Reads embeddings under the options for every file. What it infers is logged."""
 
     columns: str | None = None
     label_column: str | None = None
     cameras: bool = True
     similar_labels: str | None = None
+    mmap: bool = False
 
     def samples(
         self, path: Path, labels: Path | None = None, part: str | None = None, labelled: bool = True
@@ -63,7 +59,7 @@ class Reader:
         """A file of embeddings. Unless ``labelled``, it need have no labels."""
         found = io.read_embeddings(
             path, labels, part=part, columns=self.columns, label_column=self.label_column,
-            require_labels=labelled, similar_labels=self.similar_labels, mmap=True,
+            require_labels=labelled, similar_labels=self.similar_labels, mmap=self.mmap,
         )  # fmt: skip
         return self.announced(found, path)
 
@@ -71,15 +67,17 @@ class Reader:
         """The same samples, without cameras if they are off. Says which columns were inferred."""
         names = found.columns
         if self.columns is None and len(names) > 1 and not all(n[-1].isdigit() for n in names):
-            note(f"{path}: the embedding is the columns {_checks.listing(names, 12)}")
+            _LOG.info(f"{path}: the embedding is the columns {_checks.listing(names, 12)}")
         return found if self.cameras else replace(found, cameras=None)
 
-    def gallery(self, path: Path, labels: Path | None = None) -> Embeddings | Gallery:
-        """A saved gallery, or the samples to enrol."""
+    def gallery(
+        self, path: Path, labels: Path | None = None, **settings: Any
+    ) -> Embeddings | Gallery:
+        """The samples to enrol, or a saved gallery under any ``method`` and ``pooling`` given."""
         if not is_saved(path):
             return self.samples(path, labels, "gallery")
-        _inputs.needs(False, "embeddings, not a saved gallery", gallery_labels=labels)
-        return Gallery.load(path, similar_labels=self.similar_labels)
+        needs(False, "embeddings, not a saved gallery", gallery_labels=labels)
+        return Gallery.load(path, similar_labels=self.similar_labels, **settings)
 
     def enrol(
         self,
@@ -93,7 +91,7 @@ class Reader:
         if not isinstance(source, Embeddings):
             if similarity == getattr(source, "similarity", None):
                 similarity = None
-            _inputs.needs(
+            needs(
                 False, "embeddings to enrol; a saved gallery or a matrix has settled it",
                 similarity=similarity, clusters=clusters, weights=weights, templates=templates,
             )  # fmt: skip
@@ -141,11 +139,11 @@ def column(samples: Embeddings, name: str, option: str) -> Array:
     return samples.extras[name.lower()]
 
 
-def load(
+def sides(
     files: Files,
     reader: Reader,
     *,
-    seed: int = 0,
+    seed: Seed = 0,
     distance: bool | None = None,
     similarity: str | None = None,
     allow_overlap: bool = False,
@@ -158,14 +156,68 @@ def load(
     return found
 
 
+class Loaded(NamedTuple):
+    """A gallery and its probes. ``ls.evaluate(**loaded._asdict())`` measures them.
+
+    Attributes:
+        gallery: The enrolled samples, or the columns of a score matrix.
+        probes: Their embeddings, or the matrix.
+        probe_labels: Their subjects, in the type and spelling of the gallery's.
+        probe_cameras: Their camera ids, or None.
+    """
+
+    gallery: Gallery | ScoreGallery
+    probes: Array
+    probe_labels: Array
+    probe_cameras: Array | None
+
+
+def load(
+    data: FilePath | None = None, *, similarity: str | None = None, clusters: int | None = None,
+    weights: str | None = None, distance: bool | None = None, columns: str | None = None,
+    label_column: str | None = None, cameras: bool = True, similar_labels: str | None = None,
+    allow_overlap: bool = False, rng: Seed = 0, **files: FilePath,
+) -> Loaded:  # fmt: skip
+    """Read a gallery and probes as ``localscore evaluate`` does. Its options have these names.
+
+    Args:
+        data: One file: labelled embeddings, half of which are enrolled, or both sides together.
+        similarity: As in `Gallery`.
+        clusters: As in `Gallery`.
+        weights: The gallery's column or array that weights its samples.
+        distance: Whether a score matrix holds distances.
+        columns: A table's embedding columns, as in "e0:e127".
+        label_column: The column or array with the labels.
+        cameras: Whether to use camera ids, where the files have them.
+        similar_labels: As in `Gallery`.
+        allow_overlap: Accept a file whose halves share samples.
+        rng: Chooses the half.
+        **files: In place of ``data``, ``gallery`` and ``probes``, or a matrix of ``scores``. Labels
+            in files of their own are ``labels``, ``gallery_labels`` and ``probe_labels``.
+
+    Returns:
+        The gallery, and the probes with their labels and cameras.
+    """
+    paths = {
+        _checks.choice(name, "option", vars(Files())): Path(path) for name, path in files.items()
+    }
+    reader = Reader(columns, label_column, cameras, similar_labels)
+    source, probes = sides(
+        Files(None if data is None else Path(data), **paths), reader, seed=rng, distance=distance,
+        similarity=similarity, allow_overlap=allow_overlap,
+    )  # fmt: skip
+    gallery = reader.enrol(source, similarity, clusters, weights)
+    return Loaded(gallery, probes.embeddings, probes.labels, probes.cameras)
+
+
 def read(
     files: Files, reader: Reader, distance: bool | None = None
 ) -> Embeddings | tuple[Source, Embeddings]:
     """One set of samples, or a gallery and probes. A score matrix's rows are its probes."""
-    _inputs.at_most_one(data=files.data, gallery=files.gallery, scores=files.scores)
-    _inputs.needs(files.data, "DATA", labels=files.labels)
-    _inputs.needs(files.gallery, "--gallery", probes=files.probes)
-    _inputs.needs(
+    at_most_one(data=files.data, gallery=files.gallery, scores=files.scores)
+    needs(files.data, "DATA", labels=files.labels)
+    needs(files.gallery, "--gallery", probes=files.probes)
+    needs(
         files.data is None, "--gallery and --probes, or --scores",
         gallery_labels=files.gallery_labels, probe_labels=files.probe_labels,
     )  # fmt: skip
@@ -175,7 +227,7 @@ def read(
             files.scores,
             gallery_labels=files.gallery_labels,
             probe_labels=files.probe_labels,
-            mmap=True,
+            mmap=reader.mmap,
         )
     elif files.data is not None:
         found = _data(files.data, files.labels, reader)
@@ -202,7 +254,7 @@ def _data(
         columns=reader.columns,
         label_column=reader.label_column,
         similar_labels=reader.similar_labels,
-        mmap=True,
+        mmap=reader.mmap,
     )
     if isinstance(found, tuple):
         return reader.announced(found[0], path), reader.announced(found[1], path)
@@ -258,7 +310,7 @@ def _from_matrix(
     scores: ScoreMatrix, distance: bool | None, reader: Reader
 ) -> tuple[ScoreGallery, Embeddings]:
     pairs = some_pairs(scores.matrix, scores.probe_labels, scores.gallery_labels)
-    distance = _inputs.direction(*pairs, distance, scores.distance)
+    distance = are_distances(*pairs, distance, scores.distance)
     columns, rows = (
         (scores.gallery_cameras, scores.probe_cameras) if reader.cameras else (None, None)
     )

@@ -1,17 +1,21 @@
 """``measure``: from embeddings or score matrices to the statistics that predict the gain."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._machine import require_memory
 from localscore._types import Seed
 from localscore.protocol.experiment import Experiment
 from localscore.protocol.profiling import score_statistics
-from localscore.scoring.poolings.base import checked_pooling
+from localscore.scoring.galleries.base import BaseGallery
+from localscore.scoring.loop import Loop, Pass
+from localscore.scoring.methods.localscore import LocalScore
+from localscore.scoring.poolings.base import Pooling, checked_pooling
 from localscore.theory.stats import ScoreStats
 
 MOST_KS = 100
@@ -21,15 +25,15 @@ _TAIL_SHARE, _TAIL_SCORES = 0.12, 1_000_000
 
 
 def measure(
-    gallery: Any,
-    probes: Any,
-    probe_labels: Any,
+    gallery: BaseGallery[Any],
+    probes: ArrayLike,
+    probe_labels: ArrayLike,
     *,
-    k: Any = 1,
-    pooling: Any = None,
-    splits: Any = None,
+    k: int | Iterable[int] = 1,
+    pooling: str | Pooling | None = None,
+    splits: int | Iterable[ArrayLike] | None = None,
     non_mated: float = 0.2,
-    probe_cameras: Any = None,
+    probe_cameras: ArrayLike | None = None,
     allow_overlap: bool = False,
     rng: Seed = 0,
 ) -> ScoreStats:
@@ -73,9 +77,11 @@ def measure(
         "ask for fewer splits, or fewer or smaller values of k",
     )
     far = min(_TAIL_SHARE, _TAIL_SCORES / (len(comparison) * len(comparison.gallery.subjects)))
-    found = experiment.summaries(checked_pooling(pooling, comparison.gallery), k=max(ks), far=far)
-    in_splits = map(found.of_split, range(count)) if count else [found.whole]
-    return score_statistics(found.whole, in_splits, experiment.person, ks)
+    shared = Pass(checked_pooling(pooling, comparison.gallery), {LocalScore(): [max(ks)]})
+    loop = Loop(comparison, shared, experiment.splits, far=far, depth=2)
+    trials = map(loop.split, range(count)) if count else [loop.whole]
+    summaries = (trial.summary for trial in trials)
+    return score_statistics(loop.whole.summary, summaries, experiment.person, ks)
 
 
 def _values_of_k(k: Any, experiment: Experiment) -> list[int]:

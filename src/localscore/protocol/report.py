@@ -1,16 +1,20 @@
 """The result of ``evaluate``."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from localscore import _checks
-from localscore._types import FilePath
+from localscore import _checks, _files
+from localscore._display.labels import Column
+from localscore._types import Array, FilePath
 from localscore.protocol import statistics
 from localscore.protocol.bootstrap import Bootstrap
 from localscore.protocol.experiment import Experiment
-from localscore.protocol.outcomes import Curves, Outcome, Setting, Targets
+from localscore.protocol.outcomes import Curves, Outcome, Reading, Setting, Targets
+from localscore.protocol.series import Series
+from localscore.protocol.statistics import Row
+from localscore.scoring.methods.base import Baseline
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,108 +22,208 @@ if TYPE_CHECKING:
 
     from localscore.protocol.tables import Tables
 
+_KIND, _VERSION = "report", 1
+_REPLICATES = 1000
 
+
+@dataclass
+class Source:
+    """The scores behind a report, from which its bootstrap and curves are made when asked for."""
+
+    experiment: Experiment
+    arms: dict[Setting, tuple[Series, int]] = field(default_factory=dict)
+
+
+@dataclass
+class _Stored:
+    settings: list[Setting]
+    outcomes: list[tuple[Setting, Outcome]]
+    columns: list[Column]
+    targets: Targets
+    protocol: dict[str, Any]
+    notes: list[str]
+    without_k: list[str]
+    gains: dict[str, list[Row]]
+    curves: list[tuple[Setting, Curves]]
+
+
+@dataclass(eq=False, repr=False)
 class Report:
     """Every setting's rates. Rates are fractions, and a gain is positive where a method is better.
 
     Tables start with the columns ``pooling``, ``method`` and ``k``, after ``modality`` where there
     are several. A method that uses no k is repeated for each.
 
+    Pickling or saving a report first works out its gains and curves. The copy then holds no
+    embeddings, labels or code.
+
     Attributes:
         settings: The settings that were asked for.
         outcomes: The measurements of each, and of the baseline even if it was not asked for.
+        columns: The metrics, each at each of its targets.
         targets: The rates, rank and threshold rule.
         protocol: Sizes, options and run time, as plain values.
         notes: What a reader should know: dropped samples, unresolved targets and fallbacks.
+        without_k: The methods that use no k.
     """
 
-    def __init__(
-        self,
-        experiment: Experiment,
-        settings: list[Setting],
-        outcomes: dict[Setting, Outcome],
-        targets: Targets,
-        protocol: dict[str, Any],
-        notes: list[str],
-        eer: bool,
-    ) -> None:
-        self.settings, self.outcomes, self.targets = settings, outcomes, targets
-        self.protocol, self.notes = protocol, notes
-        self._experiment = experiment
-        self._curves: dict[int, Curves] = {}
-        self._gains: dict[int, pd.DataFrame] = {}
-        self._eer = (
-            {s: curves.roc.equal_error_rate() for s, curves in self.curves().items()} if eer else {}
-        )
+    settings: list[Setting]
+    outcomes: dict[Setting, Outcome]
+    columns: list[Column]
+    targets: Targets
+    protocol: dict[str, Any]
+    notes: list[str]
+    without_k: list[str]
+    _source: Source | None = None
+    _gains: dict[str, list[Row]] = field(default_factory=dict)
+    _curves: dict[Setting, Curves] = field(default_factory=dict)
 
-    def _frame(
-        self, rows: Iterable[tuple[Setting, statistics.Row]], columns: str
-    ) -> "pd.DataFrame":
+    def _frame(self, rows: Iterable[Row], columns: str) -> "pd.DataFrame":
         import pandas as pd
 
         names = Setting._fields if self.settings[0].modality else Setting._fields[1:]
-        records = [setting._asdict() | row for setting, row in rows]
-        return pd.DataFrame(records, columns=[*names, "metric", "target", *columns.split()])
+        frame = pd.DataFrame(list(rows), columns=[*names, *columns.split()])
+        optional = {"target", "threshold", "distance", "achieved", "fpir", "far"}
+        return frame.astype(dict.fromkeys(optional & set(frame), float))
+
+    def _cells(self, settings: Iterable[Setting]) -> Iterator[tuple[Row, Setting, int, Reading]]:
+        """The start of each row, with its setting, its column's position and its reading."""
+        for setting in settings:
+            readings = self.outcomes[setting].readings
+            for place, (column, reading) in enumerate(zip(self.columns, readings, strict=True)):
+                start = setting._asdict() | {"metric": column.metric, "target": column.target}
+                yield start, setting, place, reading
+
+    def _pairs(self) -> Iterator[tuple[Row, Setting, Setting, int]]:
+        """The start of each row that compares a setting with its baseline, at one column."""
+        for start, setting, place, _ in self._cells(self.outcomes):
+            if (
+                setting != (base := setting._replace(method=Baseline.name))
+                and self.columns[place].compared
+            ):
+                yield start, setting, base, place
+
+    def _readings(
+        self, setting: Setting, base: Setting, place: int
+    ) -> tuple[Reading, Reading, int]:
+        ours, theirs = (self.outcomes[one].readings[place] for one in (setting, base))
+        return ours, theirs, self.columns[place].sign
 
     def summary(self) -> "pd.DataFrame":
-        """One row for each setting, metric (``fnir``, ``tar``, ``rank``, ``eer``) and target.
+        """The rates, and the threshold to deploy for each.
 
         ``low`` and ``high`` are the paper's 95% interval of the ``mean`` over splits, or the
         binomial one where there is one gallery. Splits share data, so judge a difference by
-        ``gains``. ``threshold`` is the median over splits, and ``achieved`` the mean false rate.
-        ``resolved`` is False where the negatives were too few for the target.
+        ``gains``. ``achieved`` is the mean false rate behind the value, and ``resolved`` is False
+        where the negatives were too few for the target.
+
+        ``threshold`` is what ``Gallery.calibrate`` sets on the whole gallery, with these probes as
+        strangers. It is NaN where there is none, and `notes` says why. Where a score is a plain
+        1/(1+d), a column ``distance`` has it as d.
+
+        Returns:
+            One row for each setting, metric (such as ``fnir``, ``tar``, ``rank``) and target.
         """
-        rows = []
-        for setting in self.settings:
-            outcome = self.outcomes[setting]
-            rows += [(setting, row) for row in statistics.rate_rows(outcome, self.targets)]
-            if self._eer:
-                row = statistics.whole_gallery_row(outcome, "eer", np.nan, self._eer[setting])
-                rows.append((setting, row))
-        return self._frame(rows, "mean low high median threshold achieved resolved")
+        cells = list(self._cells(self.settings))
+        distance = "distance" * any(reading.distance for *_, reading in cells)
+        return self._frame(
+            (start | statistics.rate_row(reading) for start, _, _, reading in cells),
+            f"metric target mean low high median threshold {distance} achieved resolved",
+        )
 
     def splits(self) -> "pd.DataFrame":
         """The ``value`` in each ``split``: FNIR, and TAR if ``split_tar`` was asked for."""
-        rows = [
-            (setting, {"metric": metric, "target": wanted[column], "split": split, "value": value})
-            for setting in self.settings
-            for metric, wanted, rates in (
-                ("fnir", self.targets.fpir, self.outcomes[setting].fnir),
-                ("tar", self.targets.far, self.outcomes[setting].split_tar),
-            )
-            if rates is not None
-            for (split, column), value in np.ndenumerate(rates.value)
-        ]
-        return self._frame(rows, "split value")
+        rows = (
+            start | {"split": split, "value": value, "resolved": reading.resolved}
+            for start, _, _, reading in self._cells(self.settings)
+            for split, value in enumerate(reading.splits)
+        )
+        return self._frame(rows, "metric target split value resolved")
 
-    def gains(self, replicates: int = 1000) -> "pd.DataFrame":
+    def gains(self, replicates: int = _REPLICATES) -> "pd.DataFrame":
         """Each method's ``gain`` over the baseline, by a paired bootstrap over subjects.
 
-        ``low`` and ``high`` are its 95% interval. ``verdict`` is "helps" or "hurts" where that
-        excludes 0, "no change" where it is 0 alone, and otherwise "can't tell".
+        Returns:
+            One row for each setting, metric and target. ``low`` and ``high`` are the 95% interval.
+            ``verdict`` is "helps" or "hurts" where that excludes 0, "no change" where it is 0
+            alone, and otherwise "can't tell". ``resolved`` is as in `summary`.
         """
-        if _checks.count(replicates, "replicates", 100) not in self._gains:
-            bootstrap = Bootstrap(self._experiment, replicates)
-            rows = statistics.gain_rows(self.outcomes, bootstrap, self.targets)
-            self._gains[replicates] = self._frame(rows, "baseline value gain low high verdict")
-        return self._gains[replicates].copy()
+        rows = self._gain_rows(_checks.count(replicates, "replicates", 100))
+        return self._frame(rows, "metric target baseline value gain low high verdict resolved")
+
+    def _gain_rows(self, replicates: int) -> list[Row]:
+        if (key := str(replicates)) in self._gains:
+            return self._gains[key]
+        if self._source is None:
+            raise ValueError(
+                f"a saved or pickled report has gains for {' and '.join(self._gains)} replicates "
+                f"only; call gains({key}) before saving it"
+            )
+        bootstrap, arms = Bootstrap(self._source.experiment, replicates), self._source.arms
+        replicated = functools.cache(lambda series: series.replicates(bootstrap))
+        rows = []
+        for start, *pair, place in self._pairs():
+            ours, theirs = (replicated(arms[one][0])[arms[one][1], place] for one in pair)
+            readings = self._readings(pair[0], pair[1], place)
+            rows.append(start | statistics.gain_row(*readings, ours - theirs))
+        return self._gains.setdefault(key, rows)
 
     def t_tests(self) -> "pd.DataFrame":
         """Tab. 7's two-sample t-tests against the baseline. They overstate: splits share data.
 
         Empty with fewer than two splits. TAR is included if ``split_tar`` was asked for.
         """
-        return self._frame(statistics.t_test_rows(self.outcomes, self.targets), "t p")
+        pairs = ((start, self._readings(one, base, at)) for start, one, base, at in self._pairs())
+        rows = (
+            start | statistics.t_test_row(*found)
+            for start, found in pairs
+            if len(found[0].splits) > 1
+        )
+        return self._frame(rows, "metric target t p")
+
+    def audit(self) -> "pd.DataFrame":
+        """The rates of each setting at ``evaluate``'s fixed ``threshold``, on the whole gallery.
+
+        Returns:
+            ``fnir`` and ``tar`` of the mated probes, and ``fpir`` and ``far`` of all the probes as
+            strangers. Empty if no threshold was given.
+        """
+        rows = (one._asdict() | a for one in self.settings if (a := self.outcomes[one].audit))
+        return self._frame(rows, "threshold fnir fpir tar far")
 
     def curves(self, settings: Iterable[Setting] | None = None) -> dict[Setting, Curves]:
         """Whole curves for some settings, or all. Each takes one more pass over the scores."""
         found = {}
         for setting in self.settings if settings is None else settings:
-            outcome = self.outcomes[setting]
-            if id(outcome) not in self._curves:
-                self._curves[id(outcome)] = outcome.curves(self.targets)
-            found[setting] = self._curves[id(outcome)]
+            key = setting._replace(k=0) if setting.method in self.without_k else setting
+            if self._source is not None:
+                series, arm = self._source.arms[setting]
+                self._curves[key] = series.curves(arm)
+            found[setting] = self._curves[key]
         return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._source is not None:
+            self._gain_rows(_REPLICATES)
+            self.curves(self.outcomes)
+        return vars(self) | {"_source": None}
+
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Write one ``.npz`` file, atomically. Only a report is replaced, unless forced."""
+        fields = {name.lstrip("_"): value for name, value in self.__getstate__().items()}
+        fields |= {name: list(fields[name].items()) for name in ("outcomes", "curves")}
+        arrays: dict[str, Array] = {}
+        _files.save_archive(path, _KIND, _VERSION, _files.packed(fields, arrays), arrays, force)
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Report":
+        """Read what `save` wrote. Nothing is unpickled or imported."""
+        with _files.open_archive(path, _KIND, _VERSION) as (fields, arrays):
+            one = _files.unpacked(fields, _Stored, arrays)
+        return cls(
+            one.settings, dict(one.outcomes), one.columns, one.targets, one.protocol, one.notes,
+            one.without_k, None, one.gains, dict(one.curves),
+        )  # fmt: skip
 
     def tables(self, **options: Any) -> "Tables":
         """The report laid out for reading. ``options`` are `Tables`'s, such as ``median``."""

@@ -1,6 +1,5 @@
 """Reports as people read them: the paper's Tabs. 1 to 8, and a verdict in words."""
 
-import html
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from localscore._display import text as display
-from localscore.protocol import latex, wording
-from localscore.protocol.remarks import TOO_FEW
-from localscore.scoring.methods.base import WITHOUT_K
+from localscore._display import verdicts
+from localscore._display.labels import Column
+from localscore._display.table import Part, Table, as_html, as_text
+from localscore.protocol.notes import TOO_FEW, in_words
+from localscore.scoring.methods.base import Baseline
 
 if TYPE_CHECKING:
     from localscore.protocol.report import Report
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
 Row = dict[Any, Any]
 
 _MOST_SENTENCES = 6
-_VERDICTS = {
-    "helps": "helps",
-    "hurts": "hurts",
-    "no change": "does not change",
-    "can't tell": "can't tell for",
+_VERBS = {
+    verdicts.HELPS: "helps",
+    verdicts.HURTS: "hurts",
+    verdicts.NO_CHANGE: "does not change",
+    verdicts.CANT_TELL: "can't tell for",
 }
+_GAINS = "Gains over the baseline in points, by a paired bootstrap over subjects"
+_T_TESTS = "p-values of t-tests over splits, which overstate because splits share data"
+_THRESHOLDS = "Thresholds to deploy on this gallery; accept a score above one"
+_AUDIT = "Rates in per cent at the fixed threshold, on the whole gallery"
 _STAR = "* Too few negatives to resolve this target."
 
 
@@ -54,7 +59,10 @@ class Tables:
     thresholds: bool = False
 
     def __post_init__(self) -> None:
-        if not self.reports or any(r.targets != self.first.targets for r in self.reports.values()):
+        if not self.reports or any(
+            r.columns != self.first.columns or r.targets != self.first.targets
+            for r in self.reports.values()
+        ):
             raise ValueError("give at least one report, and evaluate all with the same targets")
 
     @property
@@ -76,7 +84,7 @@ class Tables:
     @cached_property
     def gains(self) -> pd.DataFrame:
         """Every report's ``gains()``, in fractions. Empty without a bootstrap."""
-        if not self.replicates or set(self.summary["method"]) == {"baseline"}:
+        if not self.replicates or set(self.summary["method"]) == {Baseline.name}:
             return pd.DataFrame(columns=[*self.keys, "metric", "target"])
         return self._stacked(lambda report: report.gains(self.replicates))
 
@@ -89,7 +97,7 @@ class Tables:
         """A frame's rows by setting. A method that uses no k comes once, with a k of None."""
         grouped: dict[tuple[Any, ...], dict[Any, Row]] = {}
         for row in frame.to_dict("records"):
-            row["k"] = None if row["method"] in WITHOUT_K else row["k"]
+            row["k"] = None if row["method"] in self._without_k else row["k"]
             grouped.setdefault(tuple(row[key] for key in self.keys), {})[self.heading(row)] = row
         return {setting: list(rows.values()) for setting, rows in grouped.items()}
 
@@ -100,23 +108,32 @@ class Tables:
             for key in self.keys[:-1]
             if key not in without and (key == "method" or key in self._varying)
         ]
-        if "k" not in without and "k" in self._varying and row["method"] not in WITHOUT_K:
+        if "k" not in without and "k" in self._varying and row["method"] not in self._without_k:
             parts.append(f"k = {row['k']}")
         return ", ".join(parts)
+
+    @cached_property
+    def _without_k(self) -> set[str]:
+        return {method for report in self.reports.values() for method in report.without_k}
 
     @cached_property
     def _varying(self) -> set[str]:
         return {key for key in self.keys if self.summary[key].nunique() > 1}
 
     @cached_property
-    def _unresolved(self) -> set[tuple[str, float]]:
+    def _columns(self) -> dict[tuple[str, Any], Column]:
         rows = self.summary[~self.summary["resolved"]]
-        return set(zip(rows["metric"], rows["target"], strict=True))
+        unresolved = set(zip(rows["metric"], rows["target"], strict=True))
+        columns = {(one.metric, one.target): one for one in self.first.columns}
+        return {key: one.starred() if key in unresolved else one for key, one in columns.items()}
+
+    def column(self, row: Row) -> Column:
+        """A row's metric and target, starred if the negatives were too few for that."""
+        return self._columns[row["metric"], None if pd.isna(row["target"]) else row["target"]]
 
     def heading(self, row: Row) -> str:
-        """A row's metric, starred if the negatives were too few for its target."""
-        star = "*" * ((row["metric"], row["target"]) in self._unresolved)
-        return wording.metric(row["metric"], row["target"]) + star
+        """That column's label."""
+        return self.column(row).label
 
     def _labels(self, setting: tuple[Any, ...]) -> dict[str, str]:
         return {
@@ -134,13 +151,12 @@ class Tables:
         if self.median:
             return display.percent(row["median"])
         text = display.percent(row["mean"])
-        if row["metric"] != "fnir" or self._report_of(row).protocol["splits"] < 2:
+        report = self.reports[row.get(self.by, "")]
+        place = list(self._columns.values()).index(self.column(row))
+        if len(next(iter(report.outcomes.values())).readings[place].values) < 2:
             return text
         half = max(row["high"] - row["mean"], row["mean"] - row["low"])
         return f"{text}±{display.percent(half)}"
-
-    def _report_of(self, row: Row) -> "Report":
-        return self.reports[row.get(self.by, "")]
 
     def rate_table(self) -> pd.DataFrame:
         """One row for each setting, as in Tabs. 1 to 6 and 8, with FNIR's interval over splits."""
@@ -174,21 +190,37 @@ class Tables:
         return self._wide(tests, lambda row: "<0.0001" if row["p"] < 1e-4 else f"{row['p']:.4f}")
 
     def threshold_table(self) -> pd.DataFrame:
-        """The threshold of each rate, in full, since one rounded down would accept too much."""
-        measured = self.summary[self.summary["metric"].isin(["fnir", "tar"])]
-        return self._wide(measured, lambda row: repr(row["threshold"]))
+        """The calibrated threshold of each rate, rounded up so that it admits nobody more."""
+
+        def cell(row: Row) -> str:
+            distance = row.get("distance", 0) > 0
+            return display.threshold(row["threshold"]) + (
+                f" (distance {row['distance']:.6g})" if distance else ""
+            )
+
+        with_rate = [one.metric for one in self.first.columns if one.group]
+        return self._wide(self.summary[self.summary["metric"].isin(with_rate)], cell)
+
+    def audit_table(self) -> pd.DataFrame:
+        """Every report's ``audit()``."""
+        return pd.DataFrame(
+            self._labels(tuple(row[key] for key in self.keys))
+            | {"Threshold": repr(row["threshold"])}
+            | {name.upper(): f"{100 * row[name]:.3g}" for name in ("fnir", "fpir", "tar", "far")}
+            for row in self._stacked(lambda report: report.audit()).to_dict("records")
+        )
 
     def sections(self) -> dict[str, pd.DataFrame]:
         """Every table that is asked for and has rows, by its heading."""
-        splits = self.first.protocol["splits"] if self.first.targets.fpir else 0
-        tables = {
-            wording.rates_heading(splits, self.median): self.rate_table(),
-            wording.GAINS_HEADING: self.gain_table(),
-        }
+        rates = "Rates in per cent"
+        if (splits := self.first.protocol["splits"]) > 1 and self.first.targets.fpir:
+            mean = f"mean of {splits} splits ± its 95% interval"
+            rates += f"; FNIR is the {f'median of {splits} splits' if self.median else mean}"
+        tables = {rates: self.rate_table(), _AUDIT: self.audit_table(), _GAINS: self.gain_table()}
         if self.t_tests:
-            tables[wording.T_TESTS_HEADING] = self.t_test_table()
+            tables[_T_TESTS] = self.t_test_table()
         if self.thresholds:
-            tables[wording.THRESHOLDS_HEADING] = self.threshold_table()
+            tables[_THRESHOLDS] = self.threshold_table()
         return {heading: table for heading, table in tables.items() if len(table)}
 
     def verdict(self) -> list[str]:
@@ -199,23 +231,24 @@ class Tables:
         return [f"{self.name(rows[0])}: {'; '.join(self._findings(rows))}." for rows in settings]
 
     def _findings(self, rows: list[Row]) -> Iterator[str]:
-        for verdict, verb in _VERDICTS.items():
+        for verdict, verb in _VERBS.items():
             named = [
-                self.heading(row) + f" ({_points(row)})" * (verdict in ("helps", "hurts"))
+                self.heading(row)
+                + f" ({_points(row)})" * (verdict in (verdicts.HELPS, verdicts.HURTS))
                 for row in rows
                 if row["verdict"] == verdict
             ]
             if named:
-                yield f"{verb} {wording.joined(named)}"
+                yield f"{verb} {display.joined(named)}"
 
     def _tallies(self, rows: list[Row]) -> Iterator[str]:
         for method in dict.fromkeys(row["method"] for row in rows):
             counts = Counter(row["verdict"] for row in rows if row["method"] == method)
-            found = wording.joined([f"{verdict} in {n}" for verdict, n in counts.most_common()])
+            found = display.joined([f"{verdict} in {n}" for verdict, n in counts.most_common()])
             settings = f"{counts.total()} setting{'s' * (counts.total() > 1)}"
             yield f"{method}, at {self.heading(rows[0])}: {found} of {settings}."
         rates = [group[0] for group in self.rows(self.summary).values()]
-        best = (min if rates[0]["metric"] == "fnir" else max)(rates, key=lambda row: row["mean"])
+        best = max(rates, key=lambda row: self.column(row).sign * row["mean"])
         yield (
             f"The best mean {self.heading(best)} is {display.percent(best['mean'])}% "
             f"({self.name(best)}), which is optimistic as the best of many."
@@ -229,7 +262,7 @@ class Tables:
 
     def protocol(self) -> dict[str, str]:
         """How the results were obtained, in words."""
-        described = {name: wording.protocol(r.protocol) for name, r in self.reports.items()}
+        described = {name: in_words(r.protocol) for name, r in self.reports.items()}
         facts: dict[str, str] = {}
         for fact in dict.fromkeys(fact for one in described.values() for fact in one):
             values = {name: one.get(fact, "no") for name, one in described.items()}
@@ -243,7 +276,7 @@ class Tables:
         """The summary with each row's gain beside it, in fractions, for a CSV file."""
         if self.gains.empty:
             return self.summary
-        gains = self.gains.drop(columns=["baseline", "value"])
+        gains = self.gains.drop(columns=["baseline", "value", "resolved"])
         gains = gains.rename(columns={"low": "gain_low", "high": "gain_high"})
         return self.summary.merge(gains, how="left", on=[*self.keys, "metric", "target"])
 
@@ -255,34 +288,35 @@ class Tables:
             "summary": self.summary.to_dict("records"),
             "gains": self.gains.to_dict("records"),
             "t_tests": self._stacked(lambda report: report.t_tests()).to_dict("records"),
+            "audit": self._stacked(lambda report: report.audit()).to_dict("records"),
             "protocol": protocols[0],
             "protocols": dict(zip(self.reports, protocols, strict=True)) if protocols[1:] else None,
             "notes": self.notes(),
         }
 
+    def _parts(self) -> Iterator[Part]:
+        yield from (Table(table, title) for title, table in self.sections().items())
+        for title, lines in (("Notes", self.notes()), ("Verdict", self.verdict())):
+            if lines:
+                yield "\n  ".join([title, *map(display.printable, lines)])
+
     def to_text(self) -> str:
         """The protocol, tables, notes and verdict, for a terminal."""
         facts = [display.printable(f"{name}: {value}") for name, value in self.protocol().items()]
-        blocks = ["\n".join(facts)]
-        blocks += [f"{title}\n{display.text_table(t)}" for title, t in self.sections().items()]
-        for title, lines in (("Notes", self.notes()), ("Verdict", self.verdict())):
-            if lines:
-                blocks.append("\n  ".join([title, *map(display.printable, lines)]))
-        return "\n\n".join(blocks)
+        return as_text(["\n".join(facts), *self._parts()])
 
     def to_html(self) -> str:
         """The tables and notes as a fragment of HTML, for a notebook."""
-        parts = [
-            f"<p><b>{html.escape(heading)}</b></p>{table.to_html(index=False, border=0)}"
-            for heading, table in self.sections().items()
-        ]
-        parts += [f"<p>{html.escape(line)}</p>" for line in self.notes() + self.verdict()]
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        return as_html(self._parts())
 
     def to_latex(self, title: str = "") -> str:
         """A ``table`` for each section. They need ``\\usepackage{booktabs}``."""
-        star = f" {_STAR}" * bool(self._unresolved)
+        rates = {one.label: one for one in self._columns.values()}
+        star = "" if self.summary["resolved"].all() else f" {_STAR}"
         return "\n".join(
-            latex.table(table, f"{title} {heading}.{star}".strip(), bold=not number)
+            Table(
+                table, f"{title} {heading}.{star}".strip(), rates,
+                None if number else ("Data", "Modality"),
+            ).to_latex()
             for number, (heading, table) in enumerate(self.sections().items())
-        )
+        )  # fmt: skip

@@ -6,12 +6,13 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from localscore import _checks
 from localscore._machine import in_threads, shares, spans, thread_count
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring._search.index import BLOCK_SCORES, KEEP_ALL, Skip
-from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
-from localscore.scoring.methods.base import checked_k
-from localscore.scoring.poolings.base import Pooling, by_subject, pooler, prototypes
+from localscore.scoring.enrolled import Enrolled
+from localscore.scoring.poolings.base import Pooling
+from localscore.scoring.poolings.by_samples import by_subject
 from localscore.scoring.summaries.summary import Summary, summarise
 
 _SCORES_OF_A_THREAD = 1 << 20
@@ -41,9 +42,11 @@ class Comparison:
 
     def __getitem__(self, rows: Any) -> Self:
         cameras = None if self.cameras is None else self.cameras[rows]
-        return type(self)(
-            self.gallery, self.probes[rows], self.mates[rows], cameras, self.strangers
-        )
+        return replace(self, probes=self.probes[rows], mates=self.mates[rows], cameras=cameras)
+
+    def unlabelled(self) -> Self:
+        """The same probes, with nothing to say whose they are."""
+        return replace(self, mates=np.full(len(self), -1))
 
     @property
     def skip(self) -> Skip:
@@ -80,7 +83,7 @@ class Comparison:
 
     def blocks(self, pooling: Pooling) -> Iterator[Floats]:
         """The pooled scores of each of ``spans``."""
-        pool, every = pooler(self.gallery, pooling), self.spans()
+        pool, every = pooling.bound(self.gallery), self.spans()
 
         def pooled(span: slice) -> Floats:
             block = pool(self.probes[span], self.skip[span])
@@ -108,7 +111,7 @@ class Comparison:
 
     def summary(
         self,
-        pooling: "Pooling | Scorer" = "center",
+        pooling: "Pooling | Scorer",
         *,
         k: int = 1,
         far: float | None = 0.0,
@@ -120,24 +123,23 @@ class Comparison:
         impostor scores are not wanted, and most of them may never be computed.
         """
         nearest = self.nearest(k)
-        if far is None and (found := self._leaders(pooling, max(depth, 8))) is not None:
+        wanted = max(depth, 8)
+        if far is None and (found := self.search(pooling, wanted, fewest=128 * wanted)):
             return self._from_leaders(pooling, nearest, *found)
         return summarise(self.scored(pooling), nearest, self.mates, far=far or 0.0, depth=depth)
 
     def scored(self, pooling: "Pooling | Scorer") -> Iterable[Floats]:
         """The blocks of a pooling, or of a function in its place."""
-        return pooling(self) if callable(pooling) else self.blocks(pooling)
+        return self.blocks(pooling) if isinstance(pooling, Pooling) else pooling(self)
 
-    def _leaders(self, pooling: "Pooling | Scorer", depth: int) -> tuple[Floats, Ints] | None:
-        """The leading subjects by a search, where that is quicker than scoring them all."""
-        gallery = self.gallery
-        if pooling == "max" and isinstance(gallery, EnrolledEmbeddings):
-            scores, found = gallery.search(self.probes, depth, replace(self.skip, cap=1))
-            return scores, np.where(found < 0, -1, gallery.owner[found])
-        if callable(pooling) or self.cameras is not None or len(gallery.subjects) < 128 * depth:
+    def search(
+        self, pooling: "Pooling | Scorer", depth: int, fewest: int = 0
+    ) -> tuple[Floats, Ints] | None:
+        """The leading scores and columns, if the pooling has an index of ``fewest`` rows."""
+        index = pooling.index(self.gallery) if isinstance(pooling, Pooling) else None
+        if index is None or len(index.samples) < fewest:
             return None
-        index = prototypes(gallery, pooling)
-        return None if index is None else index.search(self.probes, depth, self.skip)
+        return index.best_groups(self.probes, depth, self.skip)
 
     def _from_leaders(
         self, pooling: "Pooling | Scorer", nearest: Floats, leaders: Floats, columns: Ints
@@ -160,3 +162,10 @@ Scorer: TypeAlias = Callable[[Comparison], Iterable[Floats]]
 def renumbered(columns: Ints, present: Bools) -> Ints:
     """Columns as they are once only the ``present`` subjects remain; -1 for the rest."""
     return np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[columns]
+
+
+def checked_k(k: Any, samples: int) -> int:
+    """A k from 1 to the number of gallery samples."""
+    if _checks.count(k, "k") > samples:
+        raise ValueError(f"k is {k}, but the gallery has only {samples:,} samples to search")
+    return int(k)

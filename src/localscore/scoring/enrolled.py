@@ -49,8 +49,8 @@ class Enrolled(ABC):
         owner: (n,) each sample's subject, ascending.
         cameras: (n,) each sample's position in ``camera_names``, or None.
         camera_names: Sorted camera ids, or None.
-        models: The EVM and re-ranking models built so far, by pooling.
-        fits: The weights of ``fitted`` found so far, by pooling and k.
+        models: What poolings that depend on all the subjects have built, by pooling.
+        fits: The methods fitted so far, by method, pooling and k.
     """
 
     subjects: Array
@@ -58,7 +58,12 @@ class Enrolled(ABC):
     cameras: Ints | None = None
     camera_names: Array | None = None
     models: dict[Any, Any] = field(default_factory=dict, init=False)
-    fits: dict[tuple[Any, int], Any] = field(default_factory=dict, init=False)
+    fits: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @property
+    @abstractmethod
+    def by_distance(self) -> bool:
+        """Whether a sample's score is 1/(1+d) of a distance d."""
 
     @abstractmethod
     def accept(self, probes: Any, copy: bool = False) -> Any:
@@ -143,6 +148,10 @@ class EnrolledEmbeddings(Enrolled):
     weights: Floats | None = None
     sources: Array | None = None
     templates: Samples | None = None
+
+    @property
+    def by_distance(self) -> bool:
+        return not self.samples.cosine
 
     def accept(self, probes: Any, copy: bool = False) -> Samples:
         return self.samples.matching(probes, "probes", copy=copy)
@@ -247,6 +256,10 @@ class EnrolledScores(Enrolled):
     columns: Ints
     width: int
     distance: bool | None
+
+    @property
+    def by_distance(self) -> bool:
+        return bool(self.distance)
 
     def accept(self, probes: Any, copy: bool = False) -> ScoreRows:
         matrix = np.atleast_2d(_checks.floats(probes, "scores"))

@@ -1,4 +1,4 @@
-"""Final scores under a pooling and a method: whole rows, or each probe's best few."""
+"""Final scores under a method, a pooling and a k: whole rows, or each probe's best few."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,18 +8,18 @@ import numpy as np
 from localscore import _checks
 from localscore._types import Floats, Ints
 from localscore.scoring._search.selection import joined, leading
-from localscore.scoring.comparison import Comparison
+from localscore.scoring.comparison import Comparison, checked_k
 from localscore.scoring.enrolled import Enrolled
-from localscore.scoring.methods import base as methods
-from localscore.scoring.methods import fitted
-from localscore.scoring.poolings.base import Pooling, checked_pooling, prototypes
-from localscore.scoring.summaries.summary import Summary
+from localscore.scoring.methods import METHODS
+from localscore.scoring.methods.base import Baseline, Context, Method, Ranking, add_to_top
+from localscore.scoring.poolings import POOLINGS
+from localscore.scoring.poolings.base import Pooling, checked_pooling
 
 
 class Scoring(NamedTuple):
     """A method, pooling and k."""
 
-    method: str
+    method: Method
     pooling: Pooling
     k: int
 
@@ -27,80 +27,73 @@ class Scoring(NamedTuple):
     def checked(
         cls, gallery: Enrolled, method: Any = "localscore", pooling: Any = None, k: Any = 1
     ) -> "Scoring":
-        method = _checks.choice(method, "method", methods.METHODS)
-        return cls(method, checked_pooling(pooling, gallery), _checks.count(k, "k"))
+        """The settings for names or objects."""
+        return cls(
+            METHODS.resolve(method), checked_pooling(pooling, gallery), _checks.count(k, "k")
+        )
 
     def but(self, gallery: Enrolled, method: Any, pooling: Any, k: Any) -> "Scoring":
         """These settings, with those that are not None in their place."""
         if k is not None:
-            methods.checked_k(k, len(gallery))
+            checked_k(k, len(gallery))
         given = zip((method, pooling, k), self, strict=True)
         return self.checked(gallery, *(old if new is None else new for new, old in given))
 
     def __str__(self) -> str:
         return f"{self.method} ({self.pooling}, k = {self.k})"
 
+    def fitted(self, gallery: Enrolled) -> Method:
+        """The method as fitted on a gallery."""
+        return self.method.fitted(gallery, self.pooling, self.k)
 
-def played(
-    comparison: Comparison, pooling: Pooling, arms: list[tuple[str, int]], far: float | None
-) -> list[tuple[Summary, Floats]]:
-    """Each method's summary and boost."""
-    deepest = max(0 if method in methods.WITHOUT_K else k for method, k in arms)
-    depth = max(leaders_needed(method) for method, _ in arms)
-    shared = comparison.summary(pooling, k=deepest, far=far, depth=depth)
+    def distance(self, gallery: Enrolled, threshold: float | None) -> float | None:
+        """The d for which a threshold is 1/(1+d), where scores are such a plain similarity."""
+        plain = POOLINGS.holds(self.pooling) and not self.pooling.needs.others
+        if (
+            threshold
+            and threshold > 0
+            and plain
+            and self.method == Baseline()
+            and gallery.by_distance
+        ):
+            return 1 / threshold - 1
+        return None
 
-    def one(method: str, k: int) -> tuple[Summary, Floats]:
-        if method not in methods.EVERY_SCORE:
-            nearest = shared.nearest[:, :k]
-            return shared, _boosts(comparison, pooling, method, k, shared.leaders, nearest)
-        scoring = Scoring(method, pooling, k)
-        final = comparison.summary(lambda some: final_blocks(some, scoring), k=0, far=far, depth=1)
-        return final, np.zeros(len(comparison))
+    def blocks(self, comparison: Comparison) -> Iterator[Floats]:
+        """The (probes, subjects) scores of each of ``comparison.spans()``."""
+        method = self.fitted(comparison.gallery)
+        nearest = comparison.nearest(self.k * method.needs.neighbours)
+        for span, scores in zip(comparison.spans(), comparison.blocks(self.pooling), strict=True):
+            if method.rescores:
+                yield rescored(method, scores, Context(comparison[span], nearest[span], self.k))
+            else:
+                found = leading(scores, max(method.needs.leaders, 1))
+                yield add_to_top(scores, self._boosts(method, *found, nearest[span]))
 
-    return [one(*arm) for arm in arms]
+    def leaders(self, comparison: Comparison, top: int) -> tuple[Floats, Ints]:
+        """The ``top`` highest final scores of each probe, and their columns."""
+        method = self.fitted(comparison.gallery)
+        depth = max(top, method.needs.leaders)
+        if method.rescores or not (found := comparison.search(self.pooling, depth)):
+            return joined(leading(block, top) for block in self.blocks(comparison))
+        nearest = comparison.nearest(self.k * method.needs.neighbours)
+        scores = add_to_top(found[0], self._boosts(method, *found, nearest))
+        return scores[:, :top], found[1][:, :top]
 
-
-def _boosts(
-    comparison: Comparison, pooling: Pooling, method: str, k: int, leaders: Floats, nearest: Floats
-) -> Floats:
-    if method == "fitted":
-        return fitted.fit_of(comparison.gallery, pooling, k).boost(leaders, nearest[:, -1])
-    return methods.boost(method, leaders[:, 0], nearest, k)
-
-
-def _nearest(comparison: Comparison, method: str, k: int) -> Floats:
-    return comparison.nearest(0 if method in (*methods.WITHOUT_K, "one-to-one") else k)
-
-
-def leaders_needed(method: str) -> int:
-    """How many leading subjects' scores a method looks at."""
-    return fitted.LEADERS if method == "fitted" else 1
-
-
-def final_blocks(comparison: Comparison, scoring: Scoring) -> Iterator[Floats]:
-    """The (probes, subjects) scores of each of ``comparison.spans()``."""
-    method, pooling, k = scoring
-    nearest = _nearest(comparison, method, k)
-    for span, scores in zip(comparison.spans(), comparison.blocks(pooling), strict=True):
-        if method == "baseline":
-            yield scores
-        elif method == "one-to-one":
-            yield scores + np.maximum(comparison[span].own_knn(k), 0.0)
-        elif method == "naive":
-            yield methods.naive_average(scores, nearest[span, -1:])
-        else:
-            leaders = leading(scores, leaders_needed(method))[0]
-            boosts = _boosts(comparison, pooling, method, k, leaders, nearest[span])
-            yield methods.add_to_top(scores, boosts)
+    def _boosts(self, method: Method, leaders: Floats, columns: Ints, nearest: Floats) -> Floats:
+        return method.boosts(Ranking(leaders[:, 0], leaders, columns, nearest), [self.k])
 
 
-def final_leaders(comparison: Comparison, scoring: Scoring, top: int) -> tuple[Floats, Ints]:
-    """The ``top`` highest final scores of each probe, and their columns."""
-    method, pooling, k = scoring
-    index = prototypes(comparison.gallery, pooling)
-    if index is None or method in methods.EVERY_SCORE:
-        blocks = final_blocks(comparison, scoring)
-        return joined(leading(block, top) for block in blocks)
-    leaders, found = index.search(comparison.probes, max(top, leaders_needed(method)))
-    boosts = _boosts(comparison, pooling, method, k, leaders, _nearest(comparison, method, k))
-    return methods.add_to_top(leaders, boosts)[:, :top], found[:, :top]
+def rescored(method: Method, block: Floats, context: Context) -> Floats:
+    """A method's new scores, checked. It is not told who the probes are, where it need not be."""
+    comparison, shape, hidden = context.comparison, block.shape, block == -np.inf
+    if comparison.cameras is None and not comparison.strangers:
+        context = context._replace(comparison=comparison.unlabelled())
+    scores = np.require(method.rescore(block, context), np.float64, ["C", "W"])
+    if scores.shape == shape:
+        scores[hidden] = -np.inf
+        if scores.max() < np.inf:
+            return scores
+    raise ValueError(
+        f"the method '{method}' must give {shape} finite scores, but gave {scores.shape}, or NaN"
+    )

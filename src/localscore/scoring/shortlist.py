@@ -1,5 +1,6 @@
 """Summaries for many smaller galleries, from one multiplication with the whole one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,9 +45,9 @@ class Shortlist:
     Args:
         comparison: The probes and the whole gallery.
         pooling: One in which a subject's score does not depend on which others are enrolled.
+        splits: Who stays in each of the smaller galleries.
         k: The largest k that will be used, or 0.
         depth: How many leading subjects each summary keeps. Ranks below that number are exact.
-        absent: The largest share of subjects that will leave.
         far: The highest FAR to be measured on the whole gallery, if any.
     """
 
@@ -54,14 +55,15 @@ class Shortlist:
         self,
         comparison: Comparison,
         pooling: Pooling | Scorer,
+        splits: Sequence[Bools],
         *,
         k: int,
         depth: int,
-        absent: float,
         far: float | None = None,
     ) -> None:
         self._comparison, self._pooling, self._k, self._depth = comparison, pooling, k, depth
         gallery = comparison.gallery
+        absent = max((1 - float(present.mean()) for present in splits), default=0.0)
         self._scores, self._owners = _lists(len(comparison), 0)
         if k:
             # No subject can supply more than k of the k nearest, so its other samples are not kept.

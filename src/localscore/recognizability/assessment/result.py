@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from localscore._display.text import text_table
+from localscore._display.table import Table
 from localscore.metrics import DiscardCurve
 
 
@@ -56,7 +56,7 @@ class Assessment:
         return text
 
     def __repr__(self) -> str:
-        tables = (f"{title}\n{text_table(table)}" for title, table in self.tables().items())
+        tables = (Table(table, title).to_text() for title, table in self.tables().items())
         return "\n\n".join([self.summary(), *tables])
 
     def _repr_html_(self) -> str:

@@ -1,7 +1,7 @@
 """Exact nearest-neighbour search, by whichever means suits the size and dimension."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -82,14 +82,14 @@ class Index:
         self, samples: Samples, groups: Ints | None = None, cameras: Ints | None = None
     ) -> None:
         self.samples = samples
-        self._groups = np.arange(len(samples)) if groups is None else groups
+        self._groups, self._grouped = np.arange(len(samples)) if groups is None else groups, groups
         self._cameras = cameras
         self._built: dict[Callable[[Samples], Any], Any] = {}
         self._building = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send the samples alone to another process, which may have another kind of processor."""
-        return type(self), (self.samples, self._groups, self._cameras)
+        return type(self), (self.samples, self._grouped, self._cameras)
 
     def with_cameras(self, cameras: Ints) -> Self:
         """The same search under other cameras."""
@@ -144,6 +144,13 @@ class Index:
             self._fill(screen, probes[hard], skip[hard], *again, UNLIMITED)
             scores[hard], found[hard] = again
         return scores, found
+
+    def best_groups(self, probes: Samples, depth: int, skip: Skip) -> tuple[Floats, Ints] | None:
+        """As `search`, for each group's best sample. None if it cannot tell cameras apart."""
+        if self._grouped is None:
+            return self.search(probes, depth, skip) if skip.cameras is None else None
+        scores, found = self.search(probes, depth, replace(skip, cap=1))
+        return scores, np.where(found < 0, -1, self._groups[found])
 
     def _rules(self, skip: Skip) -> Rules:
         return skip.rules(self._groups, self._cameras)

@@ -44,11 +44,16 @@ class Survival:
     decay: float
     least: float
 
+    def __post_init__(self) -> None:
+        if self.scores.shape != self.shares.shape or self.scores.ndim != 1 or not len(self.scores):
+            raise ValueError("each score needs one share")
+
     def __call__(self, scores: Floats) -> Floats:
         """The p-value of each score."""
         steps = np.append(self.shares, 1.0)[np.searchsorted(-self.scores, -scores, "right")]
         beyond = np.maximum(scores - self.scores[0], 0) / (self.decay or np.inf)
-        return np.maximum(steps * np.exp(-beyond), self.least)
+        shares: Floats = np.maximum(steps * np.exp(-beyond), self.least)
+        return shares
 
     def threshold(self, rate: float) -> float:
         """The score above which the p-value is at most ``rate``."""
@@ -103,7 +108,8 @@ class Negatives:
         a, b = self.person, self.rival
         either_way = _earlier_equals((np.minimum(a, b) << 32) + np.maximum(a, b))
         linked = _earlier_equals(a) + either_way - _earlier_equals((a << 32) + b)
-        return np.cumsum(1 + 2 * linked) / np.arange(1, len(a) + 1)
+        sizes: Floats = np.cumsum(1 + 2 * linked) / np.arange(1, len(a) + 1)
+        return sizes
 
     def survival(self, confidence: float | None = None) -> Survival:
         """The expected shares, or their upper (Clopper–Pearson) bounds on n/D independent draws."""
@@ -125,10 +131,17 @@ class Negatives:
         shares = np.minimum(np.maximum.accumulate(shares), 1.0)
         return Survival(self.scores[places], shares, decay, 1 / (self.total + 1))
 
+    def share_above(self, level: float) -> float | None:
+        """The share of the negatives above a score. None if those kept do not reach that low."""
+        above = self.scores > level
+        if above.all() and self.weights.sum() < self.total:
+            return None
+        return min(float(self.weights[above].sum()) / self.total, 1.0)
+
     def threshold(self, rate: float, confidence: float | None) -> float:
         """The score that strangers pass at ``rate``: on average, or at most with ``confidence``."""
         if confidence is None:
-            lowest, have, needed = 1 / (self.total + 1), self.total, 1 / rate - 1
+            lowest, have, needed = 1 / (self.total + 1), float(self.total), 1 / rate - 1
             enough, what = allowed_false_accepts(rate, self.total + 1) > 0, "samples or probes"
         else:
             have, needed = self.people * self.each, math.log(1 - confidence) / math.log(1 - rate)

@@ -1,7 +1,7 @@
 """Labelled samples as strangers: each is scored with its own subject left out of the gallery."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,13 +9,15 @@ import numpy as np
 from localscore._types import Floats, Ints
 from localscore.scoring.calibration.negatives import LOOK_AHEAD, Negatives, UnresolvedError
 from localscore.scoring.comparison import Comparison
+from localscore.scoring.loop import Trial
+from localscore.scoring.rehearsal import as_strangers
 from localscore.scoring.samples import Samples
 from localscore.scoring.summaries.summary import Summary
 
-Player: TypeAlias = Callable[[list[Comparison], float | None], list[tuple[Summary, Floats]]]
-"""Scores each modality's probes, keeping impostors down to a FAR. Gives each system's boost."""
+Player: TypeAlias = Callable[[list[Comparison], float | None], Trial]
+"""Scores each modality's probes, keeping the top subject, and impostors down to a FAR."""
 
-_FOLDS = 10
+_COARSE_PAIRS = 100_000
 _EXPECTED = 100  # Enough strangers play for this many to pass, which sets a rate to about 10%,
 _USUAL, _USUAL_PAIRS = 10_000, 20_000_000  # and more where that is cheap.
 
@@ -37,10 +39,15 @@ class Cast(NamedTuple):
         usual = min(max(_USUAL_PAIRS // subjects, _USUAL // 10), _USUAL)
         return cls(max(usual, int(_EXPECTED / far / subjects)), far)
 
+    @classmethod
+    def for_any_far(cls, subjects: int) -> "Cast":
+        """A few strangers with all their pairs, for the shares of low scores."""
+        return cls(max(32, _COARSE_PAIRS // subjects), 1.0)
+
 
 @dataclass(frozen=True)
 class _Scene:
-    """One system's strangers against one gallery. ``enrolled`` numbers its subjects as people."""
+    """One arm's strangers against one gallery. ``enrolled`` numbers its subjects as people."""
 
     summary: Summary
     boost: Floats
@@ -72,15 +79,15 @@ class _Scene:
 def _negatives(scenes: list[_Scene], subjects: int, far: float | None) -> Negatives:
     parts = [scene.tops(subjects) if far is None else scene.pairs() for scene in scenes]
     floor = -np.inf if far is None else max(part[0][-1] for part in parts)
-    scores, *others = map(np.concatenate, zip(*parts, strict=True))
+    scores, weights, who, rival = map(np.concatenate, zip(*parts, strict=True))
     kept = np.flatnonzero((scores >= floor) & (scores > -np.inf))
     kept = kept[np.argsort(-scores[kept])]
     person = np.concatenate([scene.person for scene in scenes])
     total = len(person) if far is None else sum(len(one.person) * one.faced for one in scenes)
     return Negatives(
-        "FPIR" if far is None else "FAR", scores[kept], *(values[kept] for values in others),
+        "FPIR" if far is None else "FAR", scores[kept], weights[kept], who[kept], rival[kept],
         total=total, people=len(np.unique(person)), each=total / len(person),
-    )  # type: ignore[misc]  # fmt: skip
+    )  # fmt: skip
 
 
 def _turns(comparison: Comparison) -> Ints:
@@ -90,51 +97,34 @@ def _turns(comparison: Comparison) -> Ints:
     return np.random.default_rng(0).permutation(len(comparison))
 
 
-def _stages(
-    comparisons: Sequence[Comparison], afresh: bool
-) -> Iterator[tuple[Ints, Ints, list[Comparison]]]:
-    """Some probes, the subjects enrolled for them, and comparisons in which none has a mate."""
-    mates, subjects = comparisons[0].mates, np.arange(len(comparisons[0].gallery.subjects))
-    plain = [replace(one, cameras=None) for one in comparisons]
-    yield (rows := np.flatnonzero(mates < 0)), subjects, [one[rows] for one in plain]
-    if len(subjects) > 1 and not afresh:
-        rows = np.flatnonzero(mates >= 0)
-        yield rows, subjects, [replace(one[rows], strangers=True) for one in plain]
-    elif len(subjects) > 1:
-        for fold in np.unique(mates[mates >= 0] % _FOLDS):
-            rows, present = (
-                np.flatnonzero((mates >= 0) & (mates % _FOLDS == fold)),
-                subjects % _FOLDS != fold,
-            )
-            yield rows, subjects[present], [one[rows].only(present) for one in plain]
-
-
 def rehearse_strangers(
     comparisons: Sequence[Comparison], person: Ints, play: Player, casts: list[Cast], afresh: bool
 ) -> list[list[Negatives]]:
-    """Each cast's negatives, for each of the systems that ``play`` scores.
+    """Each cast's negatives, for each of the arms that ``play`` scores.
 
     Args:
         comparisons: The same labelled probes against each modality's gallery.
         person: (probes,) numbers the probes' subjects.
         play: Scores them.
         casts: What is wanted.
-        afresh: Whether scores depend on who else is enrolled. The subjects then leave a tenth at a
-            time, and all that was built on them is built again.
+        afresh: Whether scores depend on who else is enrolled.
     """
     first, turns = comparisons[0], _turns(comparisons[0])
     subjects = len(first.gallery.subjects)
     person = np.where(first.mates >= 0, first.mates, subjects + person)
     scenes: list[list[list[_Scene]]] = [[] for _ in casts]
-    for rows, enrolled, staged in _stages(comparisons, afresh):
-        faced = len(enrolled) - staged[0].strangers
-        for found, (most, far) in zip(scenes, casts, strict=True):
-            if (some := np.flatnonzero(turns[rows] < most)).size:
+    for rows, enrolled, staged in as_strangers(comparisons, afresh):
+        faced, played = len(enrolled) - staged[0].strangers, {}
+        for found, (most, far) in reversed(list(zip(scenes, casts, strict=True))):
+            if not (some := np.flatnonzero(turns[rows] < most)).size:
+                continue
+            if far or len(some) not in played:  # Top scores come with any pairs' scores.
                 # One stage of several may hold more than its share of the highest scores.
                 margin = 1.0 if len(rows) == len(first) else 3.0
                 depth = far and min(1.0, margin * far + 2 * LOOK_AHEAD / (len(some) * faced))
-                played = play([one[some] for one in staged], depth)
-                found.append([_Scene(*one, person[rows[some]], enrolled, faced) for one in played])
+                played[len(some)] = play([one[some] for one in staged], depth)
+            summary, boosts = played[len(some)][:2]
+            found.append([_Scene(summary, b, person[rows[some]], enrolled, faced) for b in boosts])
     if not all(scenes):
         raise UnresolvedError("one subject cannot be a stranger to itself; give probes of others")
     return [

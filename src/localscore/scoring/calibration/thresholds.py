@@ -1,11 +1,12 @@
 """Thresholds that admit a chosen share of people who were never enrolled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from localscore import _checks
+from localscore._display import text
 from localscore._display.text import target
 from localscore._labels import UNKNOWN, people_of, positions
 from localscore._types import Array, Bools, Floats
@@ -13,14 +14,12 @@ from localscore.scoring.calibration.negatives import Negatives, Survival, Unreso
 from localscore.scoring.calibration.strangers import Cast, rehearse_strangers
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
-from localscore.scoring.poolings.base import depends_on_others
-from localscore.scoring.scorer import Scoring, played
-
-_COARSE_PAIRS = 100_000
+from localscore.scoring.loop import Loop, Pass
+from localscore.scoring.scorer import Scoring
 
 
 @dataclass(frozen=True)
-class Targets:
+class FalseRates:
     """The false rates to calibrate for. With ``confidence``, they are upper bounds."""
 
     fpir: float | None = 0.01
@@ -66,6 +65,12 @@ class Threshold:
     value: float | None = None
     survival: Survival | None = None
     refusal: str = ""
+    distance: float | None = None
+
+    def __str__(self) -> str:
+        return text.threshold(self.value) + f" (distance {self.distance or 0:.6g})" * bool(
+            self.distance
+        )
 
     def decide(self, labels: Array, scores: Floats) -> Decisions:
         """Accept each subject whose score passes."""
@@ -92,7 +97,7 @@ class Calibration:
     """
 
     scoring: Scoring
-    targets: Targets
+    targets: FalseRates
     identification: Threshold
     verification: Threshold
     subjects: int
@@ -108,6 +113,11 @@ class Calibration:
         """``authenticate`` accepts a score strictly above this. None without a resolved FAR."""
         return self.verification.value
 
+    @property
+    def distance(self) -> float | None:
+        """`threshold` as a distance to stay under, for the ``baseline`` under ``euclidean``."""
+        return self.identification.distance
+
     def asked(self) -> dict[str, Threshold]:
         """The thresholds that have a target, under names such as "FPIR 1%"."""
         rates = {"FPIR": self.targets.fpir, "FAR": self.targets.far}
@@ -121,12 +131,11 @@ class Calibration:
     def to_dict(self) -> dict[str, Any]:
         """The targets and thresholds as plain values."""
         thresholds = {"threshold": self.threshold, "far_threshold": self.far_threshold}
+        thresholds |= {"distance": self.distance, "far_distance": self.verification.distance}
         return vars(self.targets) | thresholds | {"refusals": self.refusals()}
 
     def __repr__(self) -> str:
-        found = (
-            one.refusal or f"{name} above {one.value:.6g}" for name, one in self.asked().items()
-        )
+        found = (one.refusal or f"{name} above {one}" for name, one in self.asked().items())
         sure = self.targets.confidence
         holds = f"with {target(sure)} confidence" if sure else "on average"
         return f"<Calibration of {self.scoring}, {holds}: {'; '.join(found)}>"
@@ -140,7 +149,7 @@ def _strangers(gallery: Enrolled, scoring: Scoring, probes: Probes | None) -> Co
         reason = "a score matrix has no scores between its own samples"
     elif gallery.sources is not None:
         reason = "a clustered gallery keeps only centroids, which score unlike probes"
-    elif str(scoring.pooling) == "template":
+    elif not scoring.pooling.from_samples:
         reason = "templates come from another model than the gallery's samples"
     else:
         return Comparison(gallery, gallery.samples, gallery.owner)
@@ -150,7 +159,7 @@ def _strangers(gallery: Enrolled, scoring: Scoring, probes: Probes | None) -> Co
     )
 
 
-def _threshold(rate: float, confidence: float | None, *negatives: Negatives) -> Threshold:
+def threshold_at(rate: float, confidence: float | None, *negatives: Negatives) -> Threshold:
     """The threshold of the first negatives. Any others give the p-values of lower scores."""
     try:
         value = negatives[0].threshold(rate, confidence)
@@ -163,7 +172,7 @@ def _threshold(rate: float, confidence: float | None, *negatives: Negatives) -> 
 
 
 def calibrate(
-    gallery: Enrolled, scoring: Scoring, targets: Targets, probes: Probes | None
+    gallery: Enrolled, scoring: Scoring, targets: FalseRates, probes: Probes | None
 ) -> Calibration:
     """Set the thresholds on the whole gallery. One that cannot be had holds the reason."""
     fpir, far, confidence = targets.fpir, targets.far, targets.confidence
@@ -174,8 +183,8 @@ def calibrate(
     ]
     casts = [Cast.for_fpir(fpir)] if fpir else []
     if far:
-        casts += [Cast.for_far(far, subjects), Cast(max(32, _COARSE_PAIRS // subjects), 1.0)]
-    arms = [(scoring.method, scoring.k)]
+        casts += [Cast.for_far(far, subjects), Cast.for_any_far(subjects)]
+    shared = Pass(scoring.pooling, {scoring.method: [scoring.k]})
     try:
         if gallery.subjects.dtype.kind == "U" and UNKNOWN in gallery.subjects:
             raise UnresolvedError(
@@ -188,15 +197,20 @@ def calibrate(
             else people_of(probes.labels, comparison.mates >= 0)[0]
         )
         negatives = rehearse_strangers(
-            [comparison], person,
-            lambda staged, far: played(staged[0], scoring.pooling, arms, far),
-            casts, depends_on_others(scoring.pooling),
-        )  # fmt: skip
+            [comparison],
+            person,
+            lambda staged, far: Loop(staged[0], shared, far=far, depth=1).whole,
+            casts,
+            shared.depends_on_others,
+        )
+        if probes is None and not scoring.fitted(gallery).fallback:
+            negatives = [[replace(one[0], fitted=scoring.method.weights)] for one in negatives]
     except ValueError as error:  # Such as a k too large for the gallery less a subject.
         found = [Threshold(refusal=str(error))] * 2
     else:
         if fpir:
-            found[0] = _threshold(fpir, confidence, negatives[0][0])
+            found[0] = threshold_at(fpir, confidence, negatives[0][0])
         if far:
-            found[1] = _threshold(far, confidence, negatives[-2][0], negatives[-1][0])
+            found[1] = threshold_at(far, confidence, negatives[-2][0], negatives[-1][0])
+    found = [replace(one, distance=scoring.distance(gallery, one.value)) for one in found]
     return Calibration(scoring, targets, found[0], found[1], subjects, len(gallery))

@@ -15,13 +15,13 @@ from localscore._threads import Lock
 from localscore._types import Array, Floats
 from localscore.metrics.direction import check_direction, some_pairs
 from localscore.scoring.calibration.negatives import UnresolvedError
-from localscore.scoring.calibration.thresholds import Calibration, Decisions, Probes, Targets
+from localscore.scoring.calibration.thresholds import Calibration, Decisions, FalseRates, Probes
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.enrolled import EnrolledScores
 from localscore.scoring.galleries.state import E, State
-from localscore.scoring.methods.fitted import Fit, fit_of
+from localscore.scoring.methods.base import Method
 from localscore.scoring.poolings.base import Pooling
-from localscore.scoring.scorer import Scoring, final_blocks, final_leaders
+from localscore.scoring.scorer import Scoring
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,11 @@ class BaseGallery(Generic[E]):
         return Comparison(gallery, given, mates, seen_by)
 
     def use(
-        self, *, method: str | None = None, pooling: Pooling | None = None, k: int | None = None
+        self,
+        *,
+        method: str | Method | None = None,
+        pooling: str | Pooling | None = None,
+        k: int | None = None,
     ) -> None:
         """Change the gallery's own `scoring`. A calibrated gallery sets its thresholds again."""
         with self._changing:
@@ -128,22 +132,30 @@ class BaseGallery(Generic[E]):
         with self._changing:
             self._state = self._state.without_fits()
 
-    def fit(self, *, pooling: Pooling | None = None, k: int | None = None) -> Fit:
-        """The weights of ``method="fitted"``. They are fitted once, and saved with the gallery.
+    def fit(
+        self,
+        *,
+        pooling: str | Pooling | None = None,
+        k: int | None = None,
+        method: str | Method = "fitted",
+    ) -> Method:
+        """What a method learns from the gallery. It is fitted once, and saved with the gallery.
 
-        They outlast `add` and `remove`, so that a fixed threshold keeps its meaning, until you
+        It outlasts `add` and `remove`, so that a fixed threshold keeps its meaning, until you
         `refit` or the gallery calibrates itself.
+
+        Returns:
+            The fitted method: for ``fitted``, a `Fit` with its weights.
         """
         state = self._state
-        scoring = state.scoring.but(state.enrolled, "fitted", pooling, k)
-        return fit_of(state.enrolled, scoring.pooling, scoring.k)
+        return state.scoring.but(state.enrolled, method, pooling, k).fitted(state.enrolled)
 
     def score(
         self,
         probes: ArrayLike,
         *,
-        pooling: Pooling | None = None,
-        method: str | None = None,
+        pooling: str | Pooling | None = None,
+        method: str | Method | None = None,
         k: int | None = None,
         probe_labels: ArrayLike | None = None,
         probe_cameras: ArrayLike | None = None,
@@ -175,7 +187,7 @@ class BaseGallery(Generic[E]):
         require_memory(
             8 * shape[0] * shape[1], what, "use search or evaluate, which work in blocks"
         )
-        blocks = final_blocks(comparison, self._settled(comparison, method, pooling, k))
+        blocks = self._settled(comparison, method, pooling, k).blocks(comparison)
         scores = np.empty(shape)
         for span, block in zip(comparison.spans(), blocks, strict=True):
             scores[span] = block
@@ -187,8 +199,8 @@ class BaseGallery(Generic[E]):
         *,
         k: int | None = None,
         top: int = 1,
-        pooling: Pooling | None = None,
-        method: str | None = None,
+        pooling: str | Pooling | None = None,
+        method: str | Method | None = None,
     ) -> Matches:
         """Each probe's ``top`` best subjects, exactly as `score` ranks them, but far faster.
 
@@ -203,8 +215,8 @@ class BaseGallery(Generic[E]):
         probes: ArrayLike,
         claimed: ArrayLike,
         *,
-        pooling: Pooling | None = None,
-        method: str | None = None,
+        pooling: str | Pooling | None = None,
+        method: str | Method | None = None,
         k: int | None = None,
     ) -> Floats:
         """Each probe's score for the subject that it claims to be. `authenticate` decides too.
@@ -219,7 +231,11 @@ class BaseGallery(Generic[E]):
         return _claimed(comparison, self._settled(comparison, method, pooling, k), claims)
 
     def _settled(
-        self, comparison: Comparison, method: str | None, pooling: Pooling | None, k: int | None
+        self,
+        comparison: Comparison,
+        method: str | Method | None,
+        pooling: str | Pooling | None,
+        k: int | None,
     ) -> Scoring:
         scoring = self.scoring.but(comparison.gallery, method, pooling, k)
         _warn_of_fallback(comparison.gallery, scoring, 4)
@@ -229,8 +245,8 @@ class BaseGallery(Generic[E]):
         self,
         fpir: float | EllipsisType | None = ...,
         far: float | EllipsisType | None = ...,
-        method: str | None = None,
-        pooling: Pooling | None = None,
+        method: str | Method | None = None,
+        pooling: str | Pooling | None = None,
         k: int | None = None,
         probes: ArrayLike | EllipsisType | None = ...,
         probe_labels: ArrayLike | None = None,
@@ -272,7 +288,7 @@ class BaseGallery(Generic[E]):
             state = self._state
             scoring = state.scoring.but(state.enrolled, method, pooling, k)
             given = {name: rate for name, rate in rates.items() if rate is not ...}
-            targets = replace(state.targets or Targets(), **given)
+            targets = replace(state.targets or FalseRates(), **given)
             if (probes is None or probes is ...) != (probe_labels is None):
                 raise ValueError(
                     "give probes and probe_labels together, so that enrolled subjects can be left "
@@ -322,17 +338,15 @@ class BaseGallery(Generic[E]):
 
 
 def _warn_of_fallback(gallery: E, scoring: Scoring, stacklevel: int) -> None:
-    if scoring.method == "fitted" and (
-        reason := fit_of(gallery, scoring.pooling, scoring.k).fallback
-    ):
-        warnings.warn(f"'fitted' gives the baseline's scores here: {reason}", stacklevel=stacklevel)
+    if reason := scoring.fitted(gallery).fallback:
+        warnings.warn(f"'{scoring.method}' falls back here: {reason}", stacklevel=stacklevel)
 
 
 def _leaders(comparison: Comparison, scoring: Scoring, top: int) -> Matches:
     subjects = comparison.gallery.subjects
     if _checks.count(top, "top") > len(subjects):
         raise ValueError(f"top is {top}, but the gallery has only {len(subjects):,} subjects")
-    scores, columns = final_leaders(comparison, scoring, top)
+    scores, columns = scoring.leaders(comparison, top)
     return Matches(subjects[columns], scores)
 
 
@@ -340,5 +354,5 @@ def _claimed(comparison: Comparison, scoring: Scoring, claims: Array) -> Floats:
     columns = positions(comparison.gallery.subjects, claims, "the labels")
     if (unknown := np.unique(claims[columns < 0])).size:
         raise ValueError(f"subjects {_checks.listing(unknown)} are not in the gallery")
-    pairs = zip(comparison.spans(), final_blocks(comparison, scoring), strict=True)
+    pairs = zip(comparison.spans(), scoring.blocks(comparison), strict=True)
     return np.concatenate([block[np.arange(len(block)), columns[span]] for span, block in pairs])

@@ -16,7 +16,8 @@ from localscore.scoring.galleries.base import BaseGallery
 from localscore.scoring.galleries.clusters import clustered
 from localscore.scoring.galleries.state import State
 from localscore.scoring.galleries.storage import Stored, load_gallery, save_gallery
-from localscore.scoring.methods.fitted import fit_of
+from localscore.scoring.methods.base import Method
+from localscore.scoring.poolings.base import Pooling
 from localscore.scoring.samples import Samples
 from localscore.scoring.scorer import Scoring
 
@@ -89,7 +90,7 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         sources = self.enrolled.sources
         return len(self) if sources is None else len(sources)
 
-    def add(self, embeddings: ArrayLike, labels: ArrayLike, **options: ArrayLike | None) -> None:
+    def add(self, embeddings: ArrayLike, labels: ArrayLike, **options: Any) -> None:
         """Enrol new subjects, or more samples of known ones. This copies the whole gallery.
 
         ``labels`` may be one label for all. ``options`` are the constructor's ``cameras``,
@@ -119,15 +120,24 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         Only another gallery is replaced, unless you ``force`` it.
         """
         state = self._current()
-        if state.scoring.method == "fitted":
-            fit_of(state.enrolled, state.scoring.pooling, state.scoring.k)
+        state.scoring.fitted(state.enrolled)
         save_gallery(path, Stored(state, self.clusters, self.junk, self.similar_labels), force)
 
     @classmethod
-    def load(cls, path: FilePath, *, similar_labels: str | None = None) -> Self:
-        """Read what `save` wrote. ``similar_labels`` replaces the stored choice."""
+    def load(
+        cls, path: FilePath, *, method: str | Method | None = None,
+        pooling: str | Pooling | None = None, similar_labels: str | None = None,
+    ) -> Self:  # fmt: skip
+        """Read what `save` wrote. Each option replaces the stored choice.
+
+        A file holds no code, so one saved with your own ``method`` or ``pooling`` needs it again.
+        Its thresholds are then set again too, since that code may have changed.
+
+        Returns:
+            The gallery.
+        """
         gallery = cls.__new__(cls)
-        state, gallery.clusters, junk, stored = load_gallery(path)
+        state, gallery.clusters, junk, stored = load_gallery(path, method, pooling)
         BaseGallery.__init__(gallery, state, junk, similar_labels or stored)
         return gallery
 

@@ -6,9 +6,8 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 from localscore._types import Array
-from localscore.scoring.calibration.thresholds import Calibration, Probes, Targets, calibrate
+from localscore.scoring.calibration.thresholds import Calibration, FalseRates, Probes, calibrate
 from localscore.scoring.enrolled import Enrolled
-from localscore.scoring.poolings.base import depends_on_others
 from localscore.scoring.scorer import Scoring
 
 E = TypeVar("E", bound=Enrolled)
@@ -30,7 +29,7 @@ class State(Generic[E]):
 
     enrolled: E
     scoring: Scoring
-    targets: Targets | None = None
+    targets: FalseRates | None = None
     probes: Probes | None = None
     calibration: Calibration | None = None
 
@@ -57,7 +56,7 @@ class State(Generic[E]):
             and len(enrolled) < _SMALL_GROWTH * last.samples
             and len(enrolled.subjects) < _SMALL_GROWTH * last.subjects
             and not last.refusals()
-            and not depends_on_others(self.scoring.pooling)
+            and not self.scoring.pooling.needs.others
         )
         return self._holding(enrolled, last if waits else None)
 

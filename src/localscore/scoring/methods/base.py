@@ -1,87 +1,201 @@
-"""What each method does to the pooled scores: Alg. 1 and its variants."""
+"""What every method offers, and the two steps of Alg. 1 that all boosts share."""
 
-from typing import Any
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from localscore import _checks
-from localscore._types import Floats
-
-METHODS = (
-    "baseline", "localscore", "fitted", "one-to-one", "naive", "constant", "double", "knn-mean",
-)  # fmt: skip
-WITHOUT_K = ("baseline", "constant", "double")
-"""Methods that use no nearest sample."""
-EVERY_SCORE = ("one-to-one", "naive")
-"""Methods that change more than the top score."""
+from localscore._jit import kernel
+from localscore._needs import Needs as Needs
+from localscore._types import Bools, Floats, Ints
+from localscore.scoring.comparison import Comparison
+from localscore.scoring.enrolled import Enrolled
+from localscore.scoring.poolings.base import Pooling
 
 
-def checked_k(k: Any, samples: int) -> int:
-    """A k from 1 to the number of gallery samples."""
-    if _checks.count(k, "k") > samples:
-        raise ValueError(f"k is {k}, but the gallery has only {samples:,} samples to search")
-    return int(k)
+class Ranking(NamedTuple):
+    """What a `Method.boost` sees of each probe. It never sees who the probe is.
 
-
-def boost(method: str, top: Floats, nearest: Floats, k: int) -> Floats:
-    """(probes,) what a method adds to the top score. Never negative, so ranks never change.
-
-    Args:
-        method: ``baseline``, ``localscore``, ``constant``, ``double`` or ``knn-mean``.
-        top: (probes,) the highest subject scores.
-        nearest: (probes, at least k) the nearest samples' scores, highest first.
-        k: Which neighbour, or how many.
+    Attributes:
+        top: (probes,) the highest subject score.
+        leaders: (probes, at least ``needs.leaders``) the highest subject scores, padded with -inf.
+        columns: The subjects that ``leaders`` belong to, as columns of the gallery, or -1.
+        nearest: (probes, k) the nearest samples' scores, highest first, if ``needs.neighbours``.
     """
-    if method == "localscore":
-        return np.maximum(nearest[:, k - 1], 0.0)
-    if method == "knn-mean":
-        mean: Floats = nearest[:, :k].mean(axis=1)
-        return np.maximum(mean, 0.0)
-    if method == "double":
-        return np.maximum(top, 0.0)
-    return np.full(len(top), {"baseline": 0.0, "constant": 1.0}[method])
+
+    top: Floats
+    leaders: Floats
+    columns: Ints
+    nearest: Floats
 
 
-def naive_average(scores: Floats, knn: Floats) -> Floats:
-    """Sec. 3.2's average of each subject score with the probe's k-NN score."""
-    return (scores + knn) / 2
+class Context(NamedTuple):
+    """What a `Method.rescore` may use besides its block of scores.
+
+    Attributes:
+        comparison: The block's ``probes``, the ``gallery``, and the samples to ``skip``.
+        nearest: As in `Ranking`.
+        k: The k asked for.
+    """
+
+    comparison: Comparison
+    nearest: Floats
+    k: int
+
+
+class Method:
+    """Changes the pooled scores. Subclass it with `boost` or `rescore`, or use `Boost`.
+
+    Attributes:
+        name: What the ``method`` column of a result holds.
+        needs: What it reads, and whether it depends on other subjects.
+        fallback: Of a fitted method, why it gives a simpler method's scores, or "".
+        fit_type: The dataclass that `fit` gives, if one of this package's is to be saved.
+        weights: How many numbers it fits, if they are too few to remember a subject.
+    """
+
+    name: str
+    needs: Needs = Needs()
+    fallback: str = ""
+    fit_type: ClassVar[type["Method"] | None] = None
+    weights: ClassVar[int] = 0
+
+    def __str__(self) -> str:
+        return self.name
+
+    def fit(self, gallery: Any, pooling: Pooling, k: int) -> "Method":
+        """Learn from the enrolled samples, and give the method that scores. Optional.
+
+        It is called on a copy, once for each gallery. A split's gallery lacks all who left.
+        """
+        return self
+
+    def boost(self, ranking: Ranking) -> Floats:
+        """(probes,) what is added to each top score. A negative value counts as 0."""
+        raise NotImplementedError(f"the method {self} needs a boost or a rescore")
+
+    def rescore(self, block: Floats, context: Context) -> Floats:
+        """In place of `boost`: new (probes, subjects) scores, each row from its own probe alone."""
+        raise NotImplementedError
+
+    @property
+    def learns(self) -> bool:
+        """Whether it has a `fit`."""
+        return type(self).fit is not Method.fit
+
+    @property
+    def rescores(self) -> bool:
+        """Whether it has a `rescore`."""
+        return type(self).rescore is not Method.rescore
+
+    @property
+    def uses_k(self) -> bool:
+        """Whether its scores can change with k."""
+        return self.needs.neighbours
+
+    @property
+    def depends_on_others(self) -> bool:
+        """Whether a subject must leave the gallery before it can play a stranger."""
+        return self.needs.others and (self.learns or self.rescores)
+
+    def fitted(self, gallery: Enrolled, pooling: Pooling, k: int) -> "Method":
+        """The gallery's own fit, which is made on first use and then kept."""
+        if not self.learns:
+            return self
+        if (key := (self, pooling, k)) not in gallery.fits:
+            found = copy.copy(self).fit(gallery, pooling, k)
+            if not isinstance(found, Method):
+                raise ValueError(f"the fit of '{self}' must return a Method, such as self")
+            gallery.fits[key] = found
+        fit: Method = gallery.fits[key]
+        return fit
+
+    def fitter(
+        self, gallery: Enrolled, pooling: Pooling, ks: Sequence[int], splits: Sequence[Bools]
+    ) -> Callable[[Bools | None], list["Method"]]:
+        """Gives the fit at each k on a split's subjects, or with None the gallery's own.
+
+        A method overrides this where its splits, or its ks, can share work.
+        """
+
+        def fits(present: Bools | None) -> list[Method]:
+            smaller = gallery if present is None else gallery.only(present)
+            return [self.fitted(smaller, pooling, k) for k in ks]
+
+        return fits
+
+    def boosts(self, ranking: Ranking, ks: Sequence[int]) -> Floats:
+        """(ks, probes) `boost` at each k, from a ranking that reaches the largest."""
+        found = np.empty((len(ks), len(ranking.top)))
+        for row, k in zip(found, ks, strict=True):
+            seen = ranking._replace(nearest=ranking.nearest[:, : k * self.needs.neighbours])
+            values = np.asarray(self.boost(Ranking._make(map(_read_only, seen))))
+            if values.shape not in ((), row.shape) or not np.isfinite(values).all():
+                raise ValueError(
+                    f"the method '{self}' must give one finite boost for each of {len(row):,} "
+                    f"probes, but gave shape {values.shape}, or NaN or infinity"
+                )
+            row[:] = values
+        return found
+
+
+def _read_only(values: Any) -> Any:
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(frozen=True)
+class Baseline(Method):
+    """The pooled scores as they are."""
+
+    name = "baseline"
+
+    def boosts(self, ranking: Ranking, ks: Sequence[int]) -> Floats:
+        return np.zeros((len(ks), len(ranking.top)))
+
+
+@dataclass(frozen=True)
+class Boost(Method):
+    """Your own method, from one function that says what to add to each probe's top score.
+
+    Attributes:
+        name: Its name in tables and plots.
+        function: Takes ``top``, (probes,), and ``nearest``, the (probes, k) scores of the nearest
+            samples, highest first. Gives (probes,) boosts. A negative one counts as 0.
+
+    Examples:
+        >>> import localscore as ls
+        >>> half = Boost("half", lambda top, nearest: nearest[:, -1] / 2)
+        >>> ls.Gallery([[1, 0], [0, 1]], ["a", "b"]).score([1, 0], method=half).tolist()
+        [[1.5, 0.0]]
+    """
+
+    name: str
+    function: Callable[[Floats, Floats], Floats]
+    needs = Needs(neighbours=True)
+
+    def boost(self, ranking: Ranking) -> Floats:
+        return self.function(ranking.top, ranking.nearest)
+
+
+@kernel
+def clamp(boosts: Floats) -> Ints:
+    """Raise negative boosts to 0, so that ranks never change (Theorem 2). Counts each row's."""
+    counts = np.zeros(len(boosts), np.int64)
+    for row in range(len(boosts)):
+        line, negative = boosts[row], 0
+        for probe in range(len(line)):
+            negative += line[probe] < 0
+            line[probe] = line[probe] if line[probe] > 0 else 0.0
+        counts[row] = negative
+    return counts
 
 
 def add_to_top(scores: Floats, boosts: Floats) -> Floats:
-    """Add each row's boost, in place, to every entry tied for the row's maximum (Eq. 4)."""
-    np.add(scores, boosts[:, None], out=scores, where=scores == scores.max(axis=1, keepdims=True))
+    """Add (1, probes) boosts, clamped, to every entry tied for its row's maximum (Eq. 4)."""
+    clamp(boosts)
+    np.add(scores, boosts.T, out=scores, where=scores == scores.max(axis=1, keepdims=True))
     return scores
-
-
-def local_score(subject_scores: Any, media_scores: Any, k: int = 1) -> Floats:
-    """LocalScore (Alg. 1): add each probe's k-th highest sample score to its top subject score.
-
-    Every subject tied for the top gets the boost. A negative k-NN score counts as 0, so ranks
-    never change (Theorem 2). The inputs are left as they are.
-
-    Args:
-        subject_scores: (probes, subjects) similarities, or (subjects,) for one probe.
-        media_scores: (probes, samples) similarities to each gallery sample, or (samples,).
-        k: Which neighbour; 1 is the nearest.
-
-    Returns:
-        float64 scores in the shape of ``subject_scores``.
-
-    Examples:
-        >>> local_score([[0.5, 0.25]], [[0.75, 0.125, 0.5]], k=2).tolist()
-        [[1.0, 0.25]]
-    """
-    subjects = _checks.floats(subject_scores, "subject_scores")
-    media = _checks.floats(media_scores, "media_scores")
-    ranks = {subjects.ndim, media.ndim}
-    if ranks not in ({1}, {2}) or subjects.shape[:-1] != media.shape[:-1] or not subjects.size:
-        raise ValueError(
-            "subject_scores and media_scores must be (probes, subjects) and (probes, samples) for "
-            f"the same probes, not {subjects.shape} and {media.shape}"
-        )
-    k = checked_k(k, media.shape[-1])
-    scores = _checks.finite(np.atleast_2d(subjects), "subject_scores").astype(np.float64)
-    media = _checks.finite(np.atleast_2d(media), "media_scores")
-    knn = media.max(axis=1) if k == 1 else np.partition(media, -k, axis=1)[:, -k]
-    boosts = boost("localscore", scores[:, 0], knn[:, None].astype(np.float64), 1)
-    return add_to_top(scores, boosts).reshape(subjects.shape)

@@ -1,16 +1,17 @@
 """``fitted``: this package's own extension of LocalScore, with weights fitted on the gallery."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from localscore._types import Bools, Floats, Ints
+from localscore._needs import Needs
+from localscore._types import Bools, Floats
 from localscore.metrics.thresholds import operating_point
-from localscore.scoring.comparison import Comparison
-from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
-from localscore.scoring.poolings.base import Pooling, depends_on_others
-from localscore.scoring.shortlist import Shortlist
+from localscore.scoring.enrolled import Enrolled
+from localscore.scoring.methods.base import Method, Ranking
+from localscore.scoring.poolings.base import Pooling
+from localscore.scoring.rehearsal import Rehearsal, obstacle
 from localscore.scoring.summaries.summary import Summary
 
 COHORTS = (3, 10)
@@ -19,8 +20,8 @@ COHORT_SHARES = np.linspace(0, 1.25, 9)
 LEADERS = max(COHORTS) + 1
 """How many leading subjects a summary needs for this method."""
 
+_NEEDS = Needs(others=False, neighbours=True, nearer=False, leaders=LEADERS)
 _FPIRS = np.array([0.005, 0.01, 0.02, 0.04])  # Their mean FNIR is steadier than any one's.
-_MOST_PROBES = 4096
 _FEWEST_PROBES = 150
 _FEWEST_SUBJECTS = 8
 _TOO_SMALL = (
@@ -30,7 +31,7 @@ _TOO_SMALL = (
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Method):
     """The top score s becomes (1 − a)·s + a·knn − b·(mean of the runners-up) + offset.
 
     Attributes:
@@ -46,13 +47,14 @@ class Fit:
     cohort: int = 0
     offset: float = 0.0
     fallback: str = ""
+    name, needs = "fitted", _NEEDS
 
     def __post_init__(self) -> None:
         if not 0 <= self.cohort < LEADERS:
             raise ValueError(f"cohort must be from 0 to {LEADERS - 1}, not {self.cohort}")
 
-    def boost(self, leaders: Floats, knn: Floats) -> Floats:
-        """(probes,) what is added to the top score, given the leading subjects' scores."""
+    def boost(self, ranking: Ranking) -> Floats:
+        leaders, knn = ranking.leaders, ranking.nearest[:, -1]
         if self.fallback:
             return np.zeros(len(leaders))
         # Subjects may have left since the fit, so that a cohort is short, or empty.
@@ -60,7 +62,8 @@ class Fit:
         known = rivals > -np.inf
         pull = knn - leaders[:, 0]
         cohort = rivals.sum(axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
-        return np.maximum(self.knn_share * pull - self.cohort_share * cohort + self.offset, 0.0)
+        boost: Floats = self.knn_share * pull - self.cohort_share * cohort + self.offset
+        return boost
 
 
 def _terms(leaders: Floats, knn: Floats, cohorts: Sequence[int]) -> list[Floats]:
@@ -96,73 +99,53 @@ def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
             return Fit(
                 knn_share, cohort_share, cohorts[which[best]], span * knn_share + cohort_share
             )
-    return Fit(fallback="no weights clearly beat it on the gallery's own samples")
+    return Fit(fallback="no weights clearly beat the baseline on the gallery's own samples")
 
 
-class Rehearsal:
-    """A gallery's own samples as probes: mated with themselves left out, and non-mated.
+@dataclass(frozen=True)
+class Fitted(Method):
+    """Chooses a `Fit` on a rehearsal of the gallery's own samples."""
 
-    One scoring, for ks up to ``k``, serves the whole gallery and each smaller one in ``splits``.
-    A gallery plays its 4,096 samples of lowest hash, so the choice ignores their order.
-    """
+    name, needs, fit_type, weights = "fitted", _NEEDS, Fit, 2
 
-    def __init__(
-        self, gallery: Enrolled, pooling: Pooling, k: int, splits: Sequence[Bools] = ()
-    ) -> None:
-        self._everyone = np.ones(len(gallery.subjects), bool)
-        self._obstacle = _obstacle(gallery, pooling)
-        if self._obstacle:
-            return
-        assert isinstance(gallery, EnrolledEmbeddings)
-        # With its hash as its camera, a sample is hidden from itself, and so are its copies.
-        hashes = np.unique(gallery.samples.fingerprints, return_inverse=True)[1]
-        probes = Comparison(gallery.with_cameras(hashes), gallery.samples, gallery.owner, hashes)
-        order = np.argsort(hashes, kind="stable")
-        order = order[~probes.stranded()[order]]
-        self._owners, self._sizes = gallery.owner[order], np.diff(gallery.starts)
-        self._span = 2.0 if gallery.samples.cosine else 1.0  # The range of the similarity.
-        if not self._supports(self._everyone, 1):
-            self._obstacle = _TOO_SMALL
-            return
-        used = max(self._rows(present).max(initial=0) for present in (self._everyone, *splits)) + 1
-        self._shortlist = Shortlist(
-            probes[order[:used]],
-            pooling,
-            k=min(k, len(gallery) - int(self._sizes.max())),
-            depth=LEADERS,
-            absent=max((1 - float(present.mean()) for present in splits), default=0.0),
-        )
+    def fit(self, gallery: Enrolled, pooling: Pooling, k: int) -> Fit:
+        return _Chooser(gallery, pooling, [k], ())(None)[0]
 
-    def _rows(self, present: Bools) -> Ints:
-        return np.flatnonzero(present[self._owners])[:_MOST_PROBES]
+    def fitter(
+        self, gallery: Enrolled, pooling: Pooling, ks: Sequence[int], splits: Sequence[Bools]
+    ) -> Callable[[Bools | None], list[Method]]:
+        choose = _Chooser(gallery, pooling, ks, splits)
 
-    def _supports(self, present: Bools, k: int) -> bool:
-        sizes = self._sizes[present]
-        enough = len(sizes) >= _FEWEST_SUBJECTS and len(self._rows(present)) >= _FEWEST_PROBES
-        return bool(enough and k <= sizes.sum() - sizes.max())
+        def fits(present: Bools | None) -> list[Method]:
+            keys = [(self, pooling, k) for k in ks]
+            if present is not None:
+                return list(choose(present))
+            if not gallery.fits.keys() >= set(keys):
+                gallery.fits.update(dict(zip(keys, choose(None), strict=True)) | gallery.fits)
+            return [gallery.fits[key] for key in keys]
 
-    def fits(self, ks: Sequence[int], present: Bools | None = None) -> dict[int, Fit]:
-        """The fit for each k, on the subjects marked True alone."""
-        present = self._everyone if present is None else present
-        fits = dict.fromkeys(ks, Fit(fallback=self._obstacle or _TOO_SMALL))
-        if not self._obstacle and (ks := [k for k in ks if self._supports(present, k)]):
-            mated = self._shortlist.only(present, self._rows(present))
-            strangers = self._shortlist.only(present, self._rows(present), unmated=True)
-            fits |= {k: _choose(mated, strangers, k, self._span) for k in ks}
         return fits
 
 
-def _obstacle(gallery: Enrolled, pooling: Pooling) -> str:
-    if not isinstance(gallery, EnrolledEmbeddings):
-        return "a score matrix holds no gallery-to-gallery scores to fit on"
-    if depends_on_others(pooling) or pooling == "template":
-        return f"a sample cannot be left out of the pooling '{pooling}'"
-    return ""
+class _Chooser:
+    """One rehearsal, made when first needed, for every k, the whole gallery and each split."""
 
+    def __init__(
+        self, gallery: Enrolled, pooling: Pooling, ks: Sequence[int], splits: Sequence[Bools]
+    ) -> None:
+        self._gallery, self._ks, self._obstacle = gallery, ks, obstacle(gallery, pooling)
+        if not self._obstacle:
+            self._rehearsal = Rehearsal(gallery, pooling, max(ks), LEADERS, splits)
 
-def fit_of(gallery: Enrolled, pooling: Pooling, k: int) -> Fit:
-    """The gallery's fit, made on first use."""
-    if (pooling, k) not in gallery.fits:
-        gallery.fits[pooling, k] = Rehearsal(gallery, pooling, k).fits([k])[k]
-    found: Fit = gallery.fits[pooling, k]
-    return found
+    def __call__(self, present: Bools | None) -> list[Fit]:
+        fits = dict.fromkeys(self._ks, Fit(fallback=self._obstacle or _TOO_SMALL))
+        present = np.ones(len(self._gallery.subjects), bool) if present is None else present
+        sizes = np.diff(self._gallery.starts)[present]
+        if self._obstacle or len(sizes) < _FEWEST_SUBJECTS:
+            return list(fits.values())
+        ks = [k for k in self._ks if k <= sizes.sum() - sizes.max()]
+        if ks and len(self._rehearsal.rows(present)) >= _FEWEST_PROBES:
+            span = 2.0 if self._rehearsal.cosine else 1.0  # The range of the similarity.
+            mated, strangers = self._rehearsal.play(present)
+            fits |= {k: _choose(mated, strangers, k, span) for k in ks}
+        return list(fits.values())

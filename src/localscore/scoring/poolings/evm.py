@@ -1,14 +1,18 @@
 """The Extreme Value Machine (Rudd et al.), as a pooling."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from localscore import _checks
 from localscore._machine import in_threads, spans
+from localscore._needs import Needs
 from localscore._types import Floats
 from localscore.scoring._search.index import Skip
 from localscore.scoring.enrolled import EnrolledEmbeddings
+from localscore.scoring.poolings.base import Pooler, Pooling
+from localscore.scoring.poolings.by_samples import by_subject
 from localscore.scoring.samples import Samples
 
 _SMALLEST_DISTANCE = 1e-12
@@ -16,7 +20,7 @@ _STEEPEST = 1e4
 
 
 @dataclass(frozen=True)
-class Evm:
+class Evm(Pooling):
     """Score a subject by the highest of its samples' inclusion probabilities, exp(−(d/λ)^κ).
 
     Each sample's λ and κ are a Weibull fit to its distances to the nearest samples of other
@@ -29,6 +33,7 @@ class Evm:
 
     tail: int = 50
     multiplier: float = 0.5
+    name, needs = "evm", Needs(embeddings=True)
 
     def __post_init__(self) -> None:
         _checks.count(self.tail, "tail")
@@ -36,6 +41,9 @@ class Evm:
 
     def __str__(self) -> str:
         return "evm" if self == Evm() else f"evm({self.tail}, {self.multiplier:g})"
+
+    def bind(self, gallery: EnrolledEmbeddings) -> Pooler:
+        return partial(_scores, gallery, EvmModel(gallery, self))
 
 
 def fit_weibulls(distances: Floats) -> tuple[Floats, Floats]:
@@ -89,6 +97,6 @@ class EvmModel:
         return values
 
 
-def probabilities(strengths: Floats) -> Floats:
-    """Inclusion probabilities from ``EvmModel.strengths``."""
+def _scores(gallery: EnrolledEmbeddings, model: EvmModel, probes: Samples, skip: Skip) -> Floats:
+    strengths = by_subject(gallery, probes, skip, 1, model.strengths)
     return np.exp(-np.exp(np.minimum(-strengths, 700.0)))

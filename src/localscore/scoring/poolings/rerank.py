@@ -1,6 +1,7 @@
 """k-reciprocal re-ranking (Zhong et al., CVPR 2017) of each probe alone, as a pooling."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,17 @@ import numpy as np
 from localscore import _checks
 from localscore._jit import kernel
 from localscore._machine import spans
+from localscore._needs import Needs
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring._search.index import BLOCK_SCORES
 from localscore.scoring._search.selection import empty_lists, leading
 from localscore.scoring.enrolled import EnrolledEmbeddings
+from localscore.scoring.poolings.base import Pooler, Pooling
+from localscore.scoring.poolings.by_samples import by_subject
 
 
 @dataclass(frozen=True)
-class Rerank:
+class Rerank(Pooling):
     """Score a subject by one minus the lowest of its samples' re-ranked distances.
 
     The gallery's neighbourhoods are found once, without any probe. A sample is a probe's
@@ -31,6 +35,7 @@ class Rerank:
     k1: int = 20
     k2: int = 6
     mix: float = 0.3
+    name, needs = "rerank", Needs(embeddings=True)
 
     def __post_init__(self) -> None:
         if _checks.count(self.k2, "k2") > _checks.count(self.k1, "k1"):
@@ -40,6 +45,10 @@ class Rerank:
 
     def __str__(self) -> str:
         return "rerank" if self == Rerank() else f"rerank({self.k1}, {self.k2}, {self.mix:g})"
+
+    def bind(self, gallery: EnrolledEmbeddings) -> Pooler:
+        change = RerankModel(gallery, self).scores
+        return partial(by_subject, gallery, place=1, change=change, chunk=len(gallery))
 
 
 @kernel
@@ -105,7 +114,7 @@ class RerankModel:
         inside.eliminate_zeros()
         return (reciprocal + inside @ self._cores).sorted_indices()
 
-    def scores(self, similarities: Floats) -> Floats:
+    def scores(self, similarities: Floats, _: slice) -> Floats:
         """One minus the re-ranked distance, for (probes, samples) similarities. NaN stays NaN."""
         k1, k2 = min(self._settings.k1, len(self._samples)), self._settings.k2
         scores, found = leading(similarities, k1)

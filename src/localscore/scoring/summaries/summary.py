@@ -9,7 +9,7 @@ import numpy as np
 from localscore._machine import require_memory, spans
 from localscore._types import Floats, Ints
 from localscore.metrics._inputs import target_rates
-from localscore.metrics.fnir import require_mated, require_non_mated
+from localscore.metrics.fnir import cmc_of_ranks, require_mated, require_non_mated
 from localscore.metrics.thresholds import OperatingPoint, allowances, counted, operating_point
 from localscore.scoring._search.selection import leading
 from localscore.scoring.summaries.reductions import reduce_rows, strict_counts
@@ -70,6 +70,16 @@ class Summary:
     subjects: int
     impostors: Impostors | None = None
 
+    def __getitem__(self, rows: Ints) -> "Summary":
+        """The summary of some probes, without the impostor scores."""
+        each = {name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return Summary(**each, subjects=self.subjects)  # type: ignore[arg-type]
+
+    def cmc(self) -> Floats:
+        """The share of mates within each rank, rank 1 first."""
+        mated = self.mates >= 0
+        return cmc_of_ranks(self.mate[mated], self.rank[mated], self.subjects)
+
     def genuine(self, boost: Floats, rank: int | None = None) -> Floats:
         """(..., mated) the mates' boosted scores; -inf where ranked below ``rank``."""
         require_mated(self.mates)
@@ -125,7 +135,8 @@ class Summary:
     ) -> OperatingPoint:
         """What ``operating_point`` gives, with no boosted copy of the scores."""
         boosts = np.ascontiguousarray(boost, np.float64).reshape(-1, len(own))
-        top, allowed = np.ascontiguousarray(self.top), allowances(rates, total)
+        top = np.ascontiguousarray(self.top)
+        allowed = np.minimum(allowances(rates.ravel(), total), total - 1)
         thresholds = np.empty((len(boosts), rates.size))
         hits, false_accepts = np.empty((2, *thresholds.shape), np.int64)
         strict_counts(boosts, own, top, rows, tail, allowed, thresholds, hits, false_accepts)

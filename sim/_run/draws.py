@@ -1,0 +1,92 @@
+"""From what a model draws to a comparison that the scoring loop takes."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from localscore import _checks
+from localscore._types import Floats
+from localscore.metrics.fnir import checked_mates
+from localscore.scoring.comparison import Comparison, Scorer
+from localscore.scoring.enrolled import Enrolled
+from localscore.scoring.galleries.building import enrol_columns
+from localscore.scoring.galleries.gallery import Gallery
+from localscore.scoring.poolings.base import Pooling
+from localscore.scoring.poolings.by_vector import Center
+from localscore.sim._run.plan import Job
+from localscore.sim.models.datasets import ScoreSet, as_dataset
+from localscore.sim.models.matrices import SharedScores
+
+
+@dataclass(frozen=True, eq=False)
+class GivenScores(Comparison):
+    """Probes whose subject scores, in ``probes``, and k-NN scores were drawn ready made."""
+
+    knn: Floats = field(kw_only=True)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(super().__getitem__(rows), knn=self.knn[rows])
+
+    def spans(self) -> list[slice]:
+        return [slice(0, len(self))]
+
+    def blocks(self, pooling: Pooling) -> Iterator[Floats]:
+        yield self.probes.copy()
+
+    def scored(self, pooling: Pooling | Scorer) -> Iterable[Floats]:
+        return [self.probes] if isinstance(pooling, Pooling) else pooling(self)
+
+    def search(self, pooling: Pooling | Scorer, depth: int, fewest: int = 0) -> None:
+        return None
+
+    def nearest(self, k: int) -> Floats:
+        return self.knn[:, :k]
+
+    def own_knn(self, k: int) -> Floats:
+        raise ValueError(
+            "this model draws subject scores, so no method can see a subject's samples"
+        )
+
+
+@functools.lru_cache(16)
+def _columns(subjects: int) -> Enrolled:
+    return enrol_columns(np.arange(subjects), None, False)[0]
+
+
+def compared(job: Job, rng: np.random.Generator) -> tuple[Comparison, int]:
+    """One draw of the job's model, and the largest k that it allows."""
+    data = as_dataset(job.model.draw(rng))
+    if isinstance(data, ScoreSet):
+        if job.pooling != Center() or job.clusters is not None:
+            raise ValueError("this model draws subject scores, so it has no pooling or clusters")
+        data = data if isinstance(job.model, SharedScores) else _checked_scores(data)
+        gallery = _columns(data.scores.shape[1]).without_fits()
+        return GivenScores(gallery, data.scores, data.mates, knn=data.knn), data.knn.shape[1]
+    enrolled = Gallery(
+        data.gallery,
+        data.gallery_labels,
+        similarity=data.similarity,
+        weights=data.gallery_weights,
+        clusters=job.clusters,
+        similar_labels="distinct",
+        copy=False,
+    )
+    return enrolled.compare(data.probes, data.probe_labels), len(enrolled)
+
+
+def _checked_scores(data: ScoreSet) -> ScoreSet:
+    scores, knn = _checks.floats(data.scores, "scores"), _checks.floats(data.knn, "knn")
+    if scores.ndim != 2 or not scores.size or knn.ndim > 2 or knn.shape[:1] != scores.shape[:1]:
+        raise ValueError(
+            "scores must have shape (probes, subjects), and knn (probes,) or (probes, neighbours), "
+            f"not {scores.shape} and {knn.shape}"
+        )
+    knn = knn.reshape(len(knn), -1)
+    scores, knn = (
+        np.require(_checks.finite(values, name), np.float64, ["C", "W"])
+        for name, values in (("scores", scores), ("knn", knn))
+    )
+    return ScoreSet(scores, knn, checked_mates(data.mates, *scores.shape))

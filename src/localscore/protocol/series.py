@@ -1,0 +1,127 @@
+"""One loop's trials under the metrics: their rates, their replicates and their curves."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from localscore._types import Floats
+from localscore.metrics.base import Metric, Rates
+from localscore.metrics.curves import CurveCounter
+from localscore.protocol.bootstrap import Bootstrap
+from localscore.protocol.fusion import FusedLoop
+from localscore.protocol.outcomes import Curves, Outcome, Reading, Targets
+from localscore.scoring.loop import Loop, Trial
+
+_HISTOGRAM_SCORES = 200_000
+
+
+class Series:
+    """A loop's trials. A metric that needs strangers reads each split, and others the whole."""
+
+    def __init__(
+        self, loop: Loop | FusedLoop, splits: int, metrics: Sequence[Metric], targets: Targets
+    ) -> None:
+        self.loop, self._splits, self._metrics, self._targets = loop, splits, metrics, targets
+        self._kept: list[Trial] = []
+        self._curves: dict[int, Curves] = {}
+
+    def _open_set(self) -> Iterator[Trial]:
+        trials = map(self.loop.split, range(self._splits)) if self._splits else [self.loop.whole]
+        return iter(self._kept or trials)
+
+    def measured(self, split_tar: bool, step: Callable[[], object]) -> list[Outcome]:
+        """Each arm's outcome. ``step`` is called after each gallery."""
+        whole = self.loop.whole
+        in_splits: dict[Metric, list[Rates]] = {
+            one: []
+            for one in self._metrics
+            if one.needs.strangers or (split_tar and one.needs.impostors)
+        }
+        fallbacks, kept = [whole.fallbacks], []
+        for trial in self._open_set() if in_splits else ():
+            for metric, found in in_splits.items():
+                found.append(metric.measure(trial.summary, trial.boosts))
+            fallbacks += [trial.fallbacks] * (trial is not whole)
+            if self.loop.costly:
+                kept.append(trial._replace(summary=replace(trial.summary, impostors=None)))
+            step()
+        self._kept = kept
+        rates = [in_splits[m] if m.needs.strangers else [self._whole(m)] for m in self._metrics]
+        return [
+            Outcome(
+                [
+                    _reading(found, in_splits.get(metric, []), arm, column)
+                    for metric, found in zip(self._metrics, rates, strict=True)
+                    for column in range(len(metric.targets))
+                ],
+                int(whole.clamped[arm]),
+                [reasons[arm] for reasons in fallbacks if arm in reasons],
+            )
+            for arm in range(len(self.loop.arms))
+        ]
+
+    def _whole(self, metric: Metric) -> Rates:
+        if not metric.reads_curve:
+            return metric.measure(self.loop.whole.summary, self.loop.whole.boosts)
+        curves = [self.curves(arm) for arm in range(len(self.loop.arms))]
+        values = np.array([[metric.of_curve(one.roc)] for one in curves])
+        return Rates(values, positives=len(curves[0].genuine))
+
+    def replicates(self, bootstrap: Bootstrap) -> Floats:
+        """(arms, columns, replicates + 1) means over the galleries. NaN where not ``compared``."""
+        means = []
+        for metric in self._metrics:
+            shape = len(self.loop.arms), len(metric.targets), bootstrap.replicates + 1
+            total, counted = np.zeros((2, *shape))
+            trials = self._open_set() if metric.needs.strangers else [self.loop.whole]
+            for trial in trials if metric.compared else ():
+                values = metric.replicates(trial.summary, trial.boosts, bootstrap)
+                total += np.nan_to_num(values)
+                counted += ~np.isnan(values)
+            means.append(total / np.where(counted > 0, counted, np.nan))
+        return np.concatenate(means, axis=1)
+
+    def curves(self, arm: int) -> Curves:
+        """Whole curves, which take one more pass over the scores."""
+        if arm in self._curves:
+            return self._curves[arm]
+        summary = self.loop.whole.summary
+        genuine = summary.genuine(self.loop.whole.boosts[arm])
+        total = max(len(summary.mates) * summary.subjects - len(genuine), 1)
+        counter, sample, done, rng = CurveCounter(genuine), [], 0, np.random.default_rng(0)
+        for block in self.loop.blocks(arm):
+            mates = summary.mates[done : done + len(block)]
+            block[np.flatnonzero(mates >= 0), mates[mates >= 0]] = -np.inf
+            counter.add(block)
+            share = min(1.0, _HISTOGRAM_SCORES / total)
+            sample.append(rng.choice(block.ravel(), round(share * block.size), replace=False))
+            done += len(block)
+        impostor = np.concatenate(sample)
+        self._curves[arm] = Curves(
+            counter.curve(total), *self._open_set_curve(arm), summary.cmc(), genuine,
+            impostor[impostor > -np.inf],
+        )  # fmt: skip
+        return self._curves[arm]
+
+    def _open_set_curve(self, arm: int) -> tuple[Floats, Floats]:
+        if not (targets := self._targets).fpir:
+            return np.empty(0), np.empty(0)
+        strangers = int(np.count_nonzero(next(self._open_set()).summary.mates < 0))
+        grid = np.geomspace(1 / max(strangers, 2), 0.99, 60)
+        fnir = [
+            trial.summary.fnir(trial.boosts[arm], grid, targets.rank, targets.rule).value
+            for trial in self._open_set()
+        ]
+        return grid, np.mean(fnir, axis=0)
+
+
+def _reading(found: list[Rates], in_splits: list[Rates], arm: int, column: int) -> Reading:
+    achieved = [one.achieved[arm, column] for one in found if one.achieved is not None]
+    return Reading(
+        np.array([one.value[arm, column] for one in found]),
+        np.array([one.value[arm, column] for one in in_splits]),
+        float(np.mean(achieved)) if achieved else None,
+        all(one.resolved is None or one.resolved[column] for one in found),
+        found[0].positives,
+    )
