@@ -73,7 +73,8 @@ class SweepRecord:
     @property
     def skipped(self) -> Bools:
         """(points,) where the grid asks for something impossible. Their values are NaN."""
-        return np.isnan(self.values[:, :, 0, 0].sum(axis=0))
+        missing: Bools = np.isnan(self.values[:, :, 0, 0].sum(axis=0))
+        return missing
 
     @property
     def resolved(self) -> Bools:
