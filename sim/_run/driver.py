@@ -19,12 +19,12 @@ from localscore._display.text import target
 from localscore._types import Floats
 from localscore.sim._run.checkpoint import Checkpoint
 from localscore.sim._run.plan import Plan, plan
+from localscore.sim._run.trial import run_trials
 from localscore.sim._run.workers import Workers, checked_jobs
 from localscore.sim.models.catalogue import is_built_in
 from localscore.sim.models.datasets import Model
 from localscore.sim.record import NEGATIVES, SweepRecord, versions
 from localscore.sim.settings import Objects, Settings
-from localscore.sim.trial import run_trials
 
 DEFAULT_TRIALS = 1_000
 MOST_TRIALS = 100_000
