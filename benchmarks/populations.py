@@ -1,10 +1,12 @@
 """Generated populations, unlike each other, on which to test the gain predictor.
 
-Each function returns embeddings and labels. ``DEVELOPMENT`` guided the choice of the model and of
-its constants; ``HELD_OUT`` played no part in that.
+Each function returns embeddings and labels. ``DEVELOPMENT`` guided the choice of the model;
+``HELD_OUT`` played no part in that.
 """
 
 import numpy as np
+
+import localscore as ls
 
 
 def _unit(vectors):
@@ -74,5 +76,35 @@ def cameras(rng, subjects=180, samples=20, dimensions=40):
     return np.maximum(points + 0.6 * rng.normal(size=points.shape), 0), labels
 
 
-DEVELOPMENT = (views, quality, timings, blobs)
-HELD_OUT = (filaments, families, cameras)
+def mislabelled(rng, subjects=240):
+    """Classes of uneven size with two views, where one sample in fifty has the wrong label."""
+    model = ls.sim.Sphere(
+        subjects + 1, 12, 0.6, 1.5 / (subjects + 1), views=2, uneven=0.5, label_noise=0.02
+    )
+    drawn = model.draw(rng)
+    return drawn.gallery, drawn.gallery_labels
+
+
+def blurred(rng, subjects=210):
+    """Three views in 128 dimensions, with one sample in ten close to unrecognizable."""
+    return ls.sim.ViewClusters(subjects, 14, sigma=0.6, poor=0.1).identities(rng)[:2]
+
+
+def crowded(rng, subjects=180, samples=14, dimensions=8):
+    """Few dimensions, skewed centres, and a stretch of each subject's own."""
+    labels = np.repeat(np.arange(subjects), samples)
+    centres = rng.gamma(3, size=(subjects, dimensions)) - 3
+    stretch = rng.lognormal(-1.1, 0.5, size=(subjects, dimensions))
+    return centres[labels] + stretch[labels] * rng.laplace(size=(len(labels), dimensions)), labels
+
+
+def sessions(rng, subjects=300, dimensions=96):
+    """Two to six sessions of three samples, each session with an offset in a shared subspace."""
+    owners = np.repeat(np.arange(subjects), rng.integers(2, 7, size=subjects))
+    channel = rng.normal(size=(len(owners), 8)) @ rng.normal(size=(8, dimensions))
+    points = (rng.normal(size=(subjects, dimensions))[owners] + 0.35 * channel).repeat(3, axis=0)
+    return points + 1.1 * rng.normal(size=points.shape), owners.repeat(3)
+
+
+DEVELOPMENT = (views, quality, timings, blobs, filaments, families, cameras)
+HELD_OUT = (mislabelled, blurred, crowded, sessions)

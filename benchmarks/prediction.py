@@ -1,12 +1,14 @@
-"""How well ``theory.predict`` does, against each of its targets, on real and generated data.
+"""How well ``theory.predict`` and simulations of a profile agree with ``evaluate``.
 
-    python benchmarks/prediction.py [--draws N] [--figure fig4.png]
+    python benchmarks/prediction.py [whole] [typed] [pilots] [settle] [swept] [--figure fig4.png]
 
 Real data are read from the folder named by LOCALSCORE_TEST_DATA, and skipped without it.
 """
 
 import argparse
 import os
+import tarfile
+import warnings
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -14,13 +16,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import populations
+from PIL import Image
 
 import localscore as ls
 
 KS = [1, 2, 4]
-TARGETS = [(0.01, 1e-3), (0.05, 1e-2)]
 SIMILARITIES = ("cosine", "euclidean")
-FIRST_SEED = 200  # Lower seeds were seen while the constants of the intervals were set.
+SEED = 200  # Lower seeds were seen while the model was chosen.
+PILOTS, DRAWS = 40, 5
+OPTIONAL = dict.fromkeys(["rho_mated", "rho_non_mated", "mu_top", "sigma_top"])
+
+
+def eigenfaces(archive):
+    """Whitened principal components of small pictures: a weak system, unlike any encoder."""
+    with tarfile.open(archive) as tar:
+        files = [member for member in tar if member.isfile()]
+        pictures = [np.ravel(Image.open(tar.extractfile(one)).resize((24, 28))) for one in files]
+    pixels = np.array(pictures, float)
+    components = np.linalg.svd(pixels - pixels.mean(axis=0), full_matrices=False)[0]
+    return components[:, :60], np.array([Path(one.name).parent.name for one in files])
 
 
 def data_sets():
@@ -28,156 +42,181 @@ def data_sets():
     if folder := os.environ.get("LOCALSCORE_TEST_DATA"):
         for path in sorted(Path(folder, "embeddings").glob("*.npz")):
             with np.load(path) as stored:
-                yield "real", path.stem, stored["embeddings"], stored["labels"]
+                if path.stem != "orl_dlib":  # It has no errors to remove.
+                    yield "real", path.stem, stored["embeddings"], stored["labels"]
+        for path in sorted(Path(folder, "images").glob("*.tar")):
+            yield "held out", f"{path.stem}_eigenfaces", *eigenfaces(path)
     groups = {"generated": populations.DEVELOPMENT, "held out": populations.HELD_OUT}
     for group, generators in groups.items():
         for generate in generators:
-            yield group, generate.__name__, *generate(np.random.default_rng(FIRST_SEED))
+            yield group, generate.__name__, *generate(np.random.default_rng(SEED))
 
 
-def halved(embeddings, labels, similarity, seed):
+def halved(embeddings, labels, seed, similarity="cosine"):
+    distinct = np.sort(np.unique(embeddings, axis=0, return_index=True)[1])
+    embeddings, labels = embeddings[distinct], labels[distinct]
     enrolled = ls.protocol.enrol_half(embeddings, labels, rng=seed)
     gallery = ls.Gallery(embeddings[enrolled], labels[enrolled], similarity=similarity)
     return gallery, embeddings[~enrolled], labels[~enrolled]
 
 
-def measured_gains(data, targets, **protocol):
-    """``evaluate``'s gains, by metric, target and k."""
-    fpir, far = zip(*targets, strict=True)
-    report = ls.evaluate(
-        *data, method=["baseline", "localscore"], k=KS, fpir=fpir, far=far, **protocol
-    )
-    rates = report.summary().pivot(index=["metric", "target", "k"], columns="method", values="mean")
-    change = rates["localscore"] - rates["baseline"]
-    return {key: -value if key[0] == "fnir" else value for key, value in change.items()}
+def measured(embeddings, labels, seed, similarity="cosine", rank=1):
+    """The statistics, and ``evaluate``'s gains by metric and k."""
+    data = halved(embeddings, labels, seed, similarity)
+    options = {"k": KS, "rng": seed, "allow_overlap": True}
+    methods = ["baseline", "localscore"]
+    report = ls.evaluate(*data, method=methods, fpir=0.01, far=1e-3, rank=rank, **options)
+    gains = report.gains(500).set_index(["metric", "k"], drop=False)
+    return ls.measure(*data, **options), gains
 
 
-def rows(predictor, gains, targets, k, measured):
-    for metric, target, gain in zip(("fnir", "tar"), targets, gains, strict=True):
-        value, low, high = (
-            (gain, np.nan, np.nan) if np.isscalar(gain) else (gain.value, gain.low, gain.high)
-        )
-        yield {
-            "predictor": predictor, "metric": metric, "target": target, "k": k,
-            "value": value, "low": low, "high": high, "measured": measured[metric, target, k],
-        }  # fmt: skip
+def beside(prediction, gains):
+    """Each of ``evaluate``'s rows, with the predicted gain for it."""
+    for row in gains.itertuples():
+        yield row, getattr(prediction.by_k[row.k], row.metric)
 
 
-def same_subjects(embeddings, labels, similarity, seed):
-    """Each predictor against ``evaluate``, on the data that the statistics came from."""
-    data = halved(embeddings, labels, similarity, seed)
-    stats, measured = ls.measure(*data, k=KS, rng=seed), measured_gains(data, TARGETS, rng=seed)
-    for fpir, far in TARGETS:
-        for k, gains in ls.theory.predict(stats, fpir=fpir, far=far).by_k.items():
-            yield from rows("profile", gains, (fpir, far), k, measured)
-    for k in KS if seed == FIRST_SEED else ():
-        moments = replace(stats.for_k(k), profile=None)
-        eight = replace(moments, rho_mated=None, rho_non_mated=None, mu_top=None, sigma_top=None)
-        for name, given in {"moments, correlations, top": moments, "eight moments": eight}.items():
-            found = ls.theory.predict(given)
-            yield from rows(name, (found.fnir_gain, found.tar_gain), TARGETS[0], k, measured)
-        implied = found.theorem.open_set.gain, found.theorem.verification.gain
-        yield from rows("Theorem 1", implied, TARGETS[0], k, measured)
+def whole(embeddings, labels):
+    """The profile against ``evaluate``, on the data that the statistics came from."""
+    for similarity, rank in product(SIMILARITIES, (1, 20)):
+        stats, gains = measured(embeddings, labels, SEED, similarity, rank)
+        for row, gain in beside(ls.theory.predict(stats, rank=rank), gains):
+            decided = row.verdict in ("helps", "hurts")
+            if rank == 1 or row.metric == "fnir":
+                yield {
+                    "case": f"{row.metric}, rank {rank}",
+                    "error": 100 * abs(gain.value - row.gain),
+                    "baseline error": 100 * abs(gain.baseline - row.baseline),
+                    "same verdict": float(gain.verdict == row.verdict) if decided else np.nan,
+                    "opposite": float({gain.verdict, row.verdict} == {"helps", "hurts"}),
+                }
 
 
-def other_subjects(embeddings, labels, similarity, seed):
-    """A pilot of a third of the subjects, against ``evaluate`` on the rest."""
-    subjects = np.random.default_rng(seed).permutation(np.unique(labels))
-    chosen = np.isin(labels, subjects[: len(subjects) // 3])
-    pilot, rest = (halved(embeddings[r], labels[r], similarity, seed) for r in (chosen, ~chosen))
-    own, measured = (measured_gains(data, TARGETS[:1], rng=seed) for data in (pilot, rest))
-    for k, gains in ls.theory.predict(ls.measure(*pilot, k=KS, rng=seed)).by_k.items():
-        yield from rows("predict", gains, TARGETS[0], k, measured)
-        simple = own["fnir", TARGETS[0][0], k], own["tar", TARGETS[0][1], k]
-        yield from rows("measure the pilot", simple, TARGETS[0], k, measured)
+def typed(embeddings, labels):
+    """Moments and the baseline, against ``evaluate`` and against always saying "no change"."""
+    for similarity in SIMILARITIES:
+        stats, gains = measured(embeddings, labels, SEED, similarity)
+        for row in gains.itertuples():
+            twelve = replace(stats.for_k(row.k), profile=None, rank1=None)
+            cases = {"8 moments": replace(twelve, **OPTIONAL), "12 moments": twelve}
+            if row.metric == "tar":
+                cases["12 and rank-1"] = replace(twelve, rank1=stats.profile.whole.rank1)
+            for case, given in cases.items():
+                prediction = ls.theory.predict(given, **{f"baseline_{row.metric}": row.baseline})
+                gain = getattr(prediction, f"{row.metric}_gain")
+                yield {
+                    "case": f"{row.metric}, {case}",
+                    "error": 100 * abs(gain.value - row.gain),
+                    "no change": 100 * abs(row.gain),
+                    "covered": float(gain.low <= row.gain <= gain.high),
+                    "width": 100 * (gain.high - gain.low),
+                }
 
 
-def far_beyond(generate, similarity):
-    """A pilot of 150 subjects, against ten times the gallery, also at lower rates."""
-    embeddings, labels = generate(np.random.default_rng(FIRST_SEED), subjects=150 + 2000)
-    pilot = halved(embeddings[labels < 150], labels[labels < 150], similarity, FIRST_SEED)
-    half = ls.protocol.enrol_half(embeddings, labels)
-    kept, asked = half & (labels >= 150) & (labels < 150 + 1500), ~half & (labels >= 150)
-    gallery = ls.Gallery(embeddings[kept], labels[kept], similarity=similarity)
-    targets = [(0.01, 1e-3), (1e-3, 1e-5)]
-    stats = ls.measure(*pilot, k=KS)
-    measured = measured_gains((gallery, embeddings[asked], labels[asked]), targets)
-    for fpir, far in targets:
-        for k, gains in ls.theory.predict(stats, fpir=fpir, far=far, subjects=1500).by_k.items():
-            yield from rows("predict", gains, (fpir, far), k, measured)
+def pilots(embeddings, labels):
+    """Pilots of a third of the subjects, or a ninth of many, and three times their size."""
+    subjects, rng = np.unique(labels), np.random.default_rng(SEED)
+
+    def drawn(size, count):
+        runs = []
+        for seed in range(SEED, SEED + count):
+            chosen = np.isin(labels, rng.choice(subjects, size, replace=False))
+            runs.append(measured(embeddings[chosen], labels[chosen], seed))
+        return runs, sum(gains[["gain", "baseline"]] for _, gains in runs) / count
+
+    for part in (3, 9) if len(subjects) > 600 else (3,):
+        size = len(subjects) // part
+        (runs, mean), (large, large_mean) = drawn(size, PILOTS), drawn(3 * size, DRAWS * part // 3)
+        sizes = {"fnir": large[0][0].subjects, "tar": large[0][0].profile.whole.subjects}
+        for stats, gains in runs:
+            far = {name: ls.theory.predict(stats, subjects=size) for name, size in sizes.items()}
+            for row, gain in beside(ls.theory.predict(stats), gains):
+                own = mean.loc[row.Index]
+                case = f"{row.metric}, k = {row.k}, 1/{part}"
+                yield covering(case, gain, own) | {
+                    "evaluate covered": float(row.low <= own["gain"] <= row.high),
+                    "width over evaluate's": (gain.high - gain.low) / max(row.high - row.low, 1e-9),
+                }
+                gain = getattr(far[row.metric].by_k[row.k], row.metric)
+                yield covering(f"{case}, times 3", gain, large_mean.loc[row.Index])
 
 
-def scores(cases):
-    """Errors and widths are in points. Signs count where the measured gain passes a point."""
-    moved = cases[cases["measured"].abs() > 0.01]
-    inside = cases["measured"].between(cases["low"], cases["high"])
-    return pd.Series({
-        "cases": len(cases),
-        "r": cases["value"].corr(cases["measured"]),
-        "error": 100 * (cases["value"] - cases["measured"]).abs().mean(),
-        "signs": f"{(moved['value'] * moved['measured'] > 0).sum()}/{len(moved)}",
-        "covered": inside.mean() if cases["low"].notna().any() else np.nan,
-        "width": 100 * (cases["high"] - cases["low"]).median(),
-    })  # fmt: skip
+def covering(case, gain, truth):
+    return {
+        "case": case,
+        "covered": float(gain.low <= truth["gain"] <= gain.high),
+        "baseline covered": float(gain.baseline_low <= truth["baseline"] <= gain.baseline_high),
+        "width": 100 * (gain.high - gain.low),
+    }
 
 
-def show(title, cases, by):
-    table = cases.groupby(by, sort=False).apply(scores, include_groups=False).sort_index()
-    print(f"\n{title}\n{table.to_string(float_format='{:.3f}'.format, na_rep='')}", flush=True)
-    return table
+def settle(embeddings, labels):
+    """Where a pilot of a sixth can't tell, and the set is as large as it asks for: does that?"""
+    subjects, rng = np.unique(labels), np.random.default_rng(SEED)
+
+    def predicted(size, seed):
+        chosen = np.isin(labels, rng.choice(subjects, size, replace=False))
+        data = halved(embeddings[chosen], labels[chosen], seed)
+        return ls.theory.predict(ls.measure(*data, k=KS, rng=seed, allow_overlap=True)).by_k
+
+    for seed in range(SEED, SEED + 20) if len(subjects) >= 120 else ():
+        for k, gains in predicted(min(len(subjects) // 6, 60), seed).items():
+            if (size := gains.fnir.subjects_to_settle or np.inf) <= len(subjects):
+                verdict = predicted(size, seed)[k].fnir.verdict
+                yield {"case": "fnir", "settled": float(verdict != "can't tell")}
 
 
-def show_targets(same, other):
-    print("\nTargets, at FPIR 1% and FAR 0.1%")
-    for group in same.index.unique("group"):
-        fnir, tar = (
-            same.loc["fnir", 0.01, "profile", group],
-            same.loc["tar", 1e-3, "profile", group],
-        )
-        covered = other.loc["fnir", "predict", group], other.loc["tar", "predict", group]
-        right, moved = fnir["signs"].split("/")
-        for claim, value, met in [
-            ("FNIR gain r >= 0.95", f"{fnir['r']:.3f}", fnir["r"] >= 0.95),
-            ("FNIR gain error <= 1.2 points", f"{fnir['error']:.2f}", fnir["error"] <= 1.2),
-            ("FNIR gain sign right", fnir["signs"], right == moved),
-            ("TAR gain r >= 0.9", f"{tar['r']:.3f}", tar["r"] >= 0.9),
-            *[
-                (f"{name} pilot coverage >= 90%", f"{row['covered']:.1%}", row["covered"] >= 0.9)
-                for name, row in zip(("FNIR", "TAR"), covered, strict=True)
-            ],
-        ]:
-            print(f"  {group:10} {claim:30} {value:>8}  {'met' if met else 'MISSED'}")
+def swept(embeddings, labels):
+    """A sweep of the measured profile against ``evaluate``."""
+    stats, gains = measured(embeddings, labels, SEED)
+    trials = int(np.clip(3e8 / stats.impostor_scores, 20, 400))
+    for k in KS[::2]:
+        model = ls.sim.ScoreMatrices(stats.for_k(k))
+        result = ls.sim.sweep(model, trials=trials, rng=SEED, n_jobs=1, progress=False)
+        for metric, rows in result.summary().groupby("metric"):
+            baseline, localscore = rows["mean"]
+            gain = (localscore - baseline) * (-1 if metric == "fnir" else 1)
+            errors = 100 * abs(gains.loc[(metric, k), ["gain", "baseline"]] - [gain, baseline])
+            yield {
+                "case": f"{metric}, k = {k}",
+                "error": errors["gain"],
+                "baseline error": errors["baseline"],
+                "within 1.5": float(errors.max() <= 1.5),
+            }
+
+
+def show(cases, by):
+    """Means, but medians of widths. Errors and widths are in points."""
+    columns = cases.select_dtypes("number").columns
+    groups = cases.groupby(by)
+    table = groups.agg({name: "median" if "width" in name else "mean" for name in columns})
+    table.insert(0, "cases", groups.size())
+    if "no change" in table:
+        table["ratio"] = table["error"] / table["no change"]
+    print(table.to_string(float_format="{:.2f}".format, na_rep=""), end="\n\n", flush=True)
 
 
 def main():
+    experiments = {one.__name__: one for one in (whole, typed, pilots, settle, swept)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--draws", type=int, default=5, help="gallery/probe draws of each set")
-    parser.add_argument("--figure", type=Path, help="draw Fig. 4 for the first draw")
-    arguments = parser.parse_args()
-    sets, seeds = list(data_sets()), range(FIRST_SEED, FIRST_SEED + arguments.draws)
-
-    def run(experiment):
-        return pd.DataFrame(
-            {"group": group, "set": name} | row
-            for (group, name, *data), similarity, seed in product(sets, SIMILARITIES, seeds)
-            for row in experiment(*data, similarity, seed)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(experiments)}")
+    parser.add_argument("--by-set", action="store_true", help="also show each data set")
+    parser.add_argument("--figure", type=Path, help="draw Fig. 4 for the real sets")
+    arguments, sets = parser.parse_args(), list(data_sets())
+    warnings.simplefilter("ignore")
+    for name in arguments.names or (() if arguments.figure else experiments):
+        print(experiments[name].__doc__)
+        cases = pd.DataFrame(
+            {"group": group, "set": label} | row
+            for group, label, *data in sets
+            for row in experiments[name](*data)
         )
-
-    same = show("The same subjects", run(same_subjects), ["metric", "target", "predictor", "group"])
-    pilots = run(other_subjects)
-    other = show("From a pilot of a third", pilots, ["metric", "predictor", "group"])
-    show("The same, by set", pilots[pilots["predictor"] == "predict"], ["metric", "set"])
-    generators = populations.DEVELOPMENT + populations.HELD_OUT
-    beyond = [row for case in product(generators, SIMILARITIES) for row in far_beyond(*case)]
-    show("From 150 generated subjects to 1,500", pd.DataFrame(beyond), ["metric", "target"])
-    show_targets(same, other)
+        show(cases, ["case", "group"])
+        if arguments.by_set:
+            show(cases, ["case", "set"])
     if arguments.figure:
-        named = {
-            (name, similarity): halved(*data, similarity, FIRST_SEED)
-            for (_, name, *data), similarity in product(sets, SIMILARITIES)
-        }
-        table = ls.protocol.check_predictions(named, k=KS, rng=FIRST_SEED)
-        table["dataset"] = [name for name, _ in table["dataset"]]
+        real = {name: halved(*data, SEED) for group, name, *data in sets if group == "real"}
+        table = ls.protocol.check_predictions(real, k=KS, rng=SEED, allow_overlap=True)
         ls.figures.save(ls.figures.figure4(table), arguments.figure, dpi=130)
 
 
