@@ -6,6 +6,7 @@ Real data are read from the folder named by LOCALSCORE_TEST_DATA, and skipped wi
 """
 
 import argparse
+import functools
 import os
 import tarfile
 import warnings
@@ -101,6 +102,13 @@ def typed(embeddings, labels):
             cases = {"8 moments": replace(twelve, **OPTIONAL), "12 moments": twelve}
             if row.metric == "tar":
                 cases["12 and rank-1"] = replace(twelve, rank1=stats.profile.whole.rank1)
+            sides = ls.theory.predict(twelve).theorem
+            implied = (sides.open_set if row.metric == "fnir" else sides.verification).gain
+            yield {
+                "case": f"{row.metric}, Theorem 1",
+                "error": 100 * abs(implied - row.gain),
+                "no change": 100 * abs(row.gain),
+            }
             for case, given in cases.items():
                 prediction = ls.theory.predict(given, **{f"baseline_{row.metric}": row.baseline})
                 gain = getattr(prediction, f"{row.metric}_gain")
@@ -114,31 +122,33 @@ def typed(embeddings, labels):
 
 
 def pilots(embeddings, labels):
-    """Pilots of a third of the subjects, or a ninth of many, and three times their size."""
+    """Pilots of a third of the subjects, or a ninth of many, and galleries 3 or 9 times theirs."""
     subjects, rng = np.unique(labels), np.random.default_rng(SEED)
 
-    def drawn(size, count):
+    @functools.cache
+    def drawn(part):
         runs = []
-        for seed in range(SEED, SEED + count):
-            chosen = np.isin(labels, rng.choice(subjects, size, replace=False))
+        for seed in range(SEED, SEED + (PILOTS if part > 1 else DRAWS)):
+            chosen = np.isin(labels, rng.choice(subjects, len(subjects) // part, replace=False))
             runs.append(measured(embeddings[chosen], labels[chosen], seed))
-        return runs, sum(gains[["gain", "baseline"]] for _, gains in runs) / count
+        return runs, sum(gains[["gain", "baseline"]] for _, gains in runs) / len(runs)
 
     for part in (3, 9) if len(subjects) > 600 else (3,):
-        size = len(subjects) // part
-        (runs, mean), (large, large_mean) = drawn(size, PILOTS), drawn(3 * size, DRAWS * part // 3)
-        sizes = {"fnir": large[0][0].subjects, "tar": large[0][0].profile.whole.subjects}
+        runs, mean = drawn(part)
         for stats, gains in runs:
-            far = {name: ls.theory.predict(stats, subjects=size) for name, size in sizes.items()}
             for row, gain in beside(ls.theory.predict(stats), gains):
                 own = mean.loc[row.Index]
-                case = f"{row.metric}, k = {row.k}, 1/{part}"
-                yield covering(case, gain, own) | {
+                yield covering(f"{row.metric}, k = {row.k}, 1/{part}", gain, own) | {
                     "evaluate covered": float(row.low <= own["gain"] <= row.high),
                     "width over evaluate's": (gain.high - gain.low) / max(row.high - row.low, 1e-9),
                 }
-                gain = getattr(far[row.metric].by_k[row.k], row.metric)
-                yield covering(f"{case}, times 3", gain, large_mean.loc[row.Index])
+        for times in sorted({3, part}):
+            ((large, _), *_), mean = drawn(part // times)
+            sizes = {"fnir": large.subjects, "tar": large.profile.whole.subjects}
+            for (stats, _), (metric, size) in product(runs, sizes.items()):
+                for k, gains in ls.theory.predict(stats, subjects=size).by_k.items():
+                    case = f"{metric}, k = {k}, 1/{part}, times {times}"
+                    yield covering(case, getattr(gains, metric), mean.loc[metric, k])
 
 
 def covering(case, gain, truth):

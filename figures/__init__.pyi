@@ -1,3 +1,4 @@
+from .claims import paper_cases as paper_cases
 from .claims import paper_claims as paper_claims
 from .dataset import plot_embeddings as plot_embeddings
 from .dataset import plot_scores as plot_scores

@@ -14,6 +14,9 @@ def plot_embeddings(data: EmbeddingSet, *, ax: Axes | None = None) -> Axes:
     """Scatter the gallery and the probes, coloured by subject, with non-mated probes in black.
 
     Embeddings of more than two dimensions are projected on the gallery's two principal axes.
+
+    Returns:
+        The axes drawn on.
     """
     gallery, probes = (_flat(data.gallery, "gallery"), _flat(data.probes, "probes"))
     names = ("Dimension 1", "Dimension 2")
@@ -49,7 +52,11 @@ def _flat(values: Floats, name: str) -> Floats:
 
 
 def plot_scores(data: ScoreSet, *, ax: Axes | None = None) -> Axes:
-    """Scatter each probe's k-NN score against its top subject score. Alg. 1 adds the two."""
+    """Scatter each probe's k-NN score against its top subject score. Alg. 1 adds the two.
+
+    Returns:
+        The axes drawn on.
+    """
     top = np.max(data.scores, axis=1)
     knn = np.reshape(data.knn, (len(top), -1))[:, 0]
     mated = np.asarray(data.mates) >= 0

@@ -22,6 +22,9 @@ def plot_prediction(prediction: Prediction, *, ax: Axes | None = None) -> Axes:
     """Both predicted gains with their intervals, against k or against an unknown correlation.
 
     Where there is no forecast, it draws the gaps between the sides of Theorem 1.
+
+    Returns:
+        The axes drawn on.
     """
     ax = style.axes(ax)
     if prediction.model == "theorem":

@@ -196,25 +196,19 @@ def draw_rates(ax: Axes, summary: pd.DataFrame, x: str, by: str | None, label: s
     ax.legend(edgecolor="none")
 
 
-def draw_gains(
-    ax: Axes, gains: pd.DataFrame, x: str, by: str | None, label: str, *, path: bool = False
-) -> None:
-    """The gain against ``x``. A ``path`` joins the rows in their own order and marks the first."""
+def draw_gains(ax: Axes, gains: pd.DataFrame, x: str, by: str | None, label: str) -> None:
+    """The gain against ``x``, from one metric's rows of ``gains()``."""
     ax.axhline(0, color=style.BASELINE, linestyle="--", linewidth=1)
     for name, colour, dashes, rows in _lines(gains, by, gains["method"].nunique() > 1):
-        line = _band(ax, rows, x, name, colour, dashes, sort=not path)
-        if path:
-            line.set(marker="o", markevery=[0], markersize=4)
+        _band(ax, rows, x, name, colour, dashes)
     ax.set(xlabel=symbol(x), ylabel=f"Gain in {label} (points)")
     if ax.get_legend_handles_labels()[1]:
         ax.legend(edgecolor="none")
 
 
-def _band(
-    ax: Axes, rows: pd.DataFrame, x: str, label: str, colour: str, dashes: Any, sort: bool = True
-) -> Line2D:
+def _band(ax: Axes, rows: pd.DataFrame, x: str, label: str, colour: str, dashes: Any) -> Line2D:
     numeric = is_any_real_numeric_dtype(rows[x]) and len(rows) > 1
-    rows = rows.sort_values(x) if numeric and sort else rows
+    rows = rows.sort_values(x) if numeric else rows
     mean, low, high = (100 * rows[name].to_numpy() for name in ("mean", "low", "high"))
     doubtful = ~rows["resolved"].to_numpy()
     if not numeric:

@@ -5,6 +5,7 @@ from .models.datasets import Model as Model
 from .models.datasets import ScoreSet as ScoreSet
 from .models.demo import demo_embeddings as demo_embeddings
 from .models.matrices import ScoreMatrices as ScoreMatrices
+from .models.resampled import Resampled as Resampled
 from .models.sphere import Sphere as Sphere
 from .models.views import ViewClusters as ViewClusters
 from .result import SweepResult as SweepResult

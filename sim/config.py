@@ -10,7 +10,7 @@ from localscore._options import parse_value, parse_values
 from localscore.sim.settings import SCORING_OPTIONS
 
 OPTIONS = (
-    "model", "method", "metric", "fpir", "far", "k", "pooling", "clusters", "rank", "rule",
+    "model", "data", "method", "metric", "fpir", "far", "k", "pooling", "clusters", "rank", "rule",
     "trials", "width", "width_of", "seed",
 )  # fmt: skip
 _TABLES = ("parameters", "grid")
@@ -56,7 +56,9 @@ def _read(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not a sweep's TOML file: {error}") from error
+        raise ValueError(
+            f"{path} is not a sweep's TOML file: {error}. Embeddings and statistics go after --data"
+        ) from error
     for name, value in config.items():
         _checks.choice(name, f"setting in {path}", (*OPTIONS, *_TABLES))
         if name in ("model", "method", "metric", "pooling") and ":" in str(value):
@@ -64,6 +66,8 @@ def _read(path: Path) -> dict[str, Any]:
         if (name in _TABLES) != isinstance(value, dict):
             kind = f"a table, [{name}]" if name in _TABLES else "a plain value"
             raise ValueError(f"{name} in {path} must be {kind}")
+    if "data" in config:
+        config["data"] = path.parent / str(config["data"])
     return config
 
 

@@ -18,6 +18,7 @@ from localscore._types import Bools, FilePath, Floats
 from localscore.metrics.thresholds import allowances
 from localscore.sim.models.catalogue import restore
 from localscore.sim.models.datasets import Model
+from localscore.sim.models.parameters import describe
 from localscore.sim.settings import Objects, Settings, stored_settings
 
 CONFIDENCE = 0.99
@@ -137,9 +138,9 @@ class SweepRecord:
             if counts.shape != values[:, :, 0].shape:
                 raise TypeError("counts")
             values, counts = (_checks.floats(one, f"{path}") for one in (values, counts))
-            return cls(
-                settings, values, counts, notes, dict(header["versions"]), restore(settings.model)
-            )
+            if model := restore(settings.model):  # It may have gained parameters since.
+                settings = dataclasses.replace(settings, model=describe(model))
+            return cls(settings, values, counts, notes, dict(header["versions"]), model)
 
 
 def _counts_of_version_1(values: Floats, notes: list[str]) -> Floats:

@@ -262,9 +262,9 @@ class SweepResult(SweepRecord):
 
     def _listed(self, values: dict[str, Any]) -> str:
         return ", ".join(
-            f"{name}={value}"
+            f"{name}={text.cell(value)}"
             for name, value in values.items()
-            if name not in self.settings.grid and value is not None
+            if name not in self.settings.grid and not isinstance(value, dict | None)
         )
 
     def _clamped(self) -> Floats:

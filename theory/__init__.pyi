@@ -1,3 +1,4 @@
+from ._quadrature import maximum_moments as maximum_moments
 from .forecast import predict as predict
 from .gain import Gain as Gain
 from .gaussian import BreakEven as BreakEven
@@ -5,7 +6,6 @@ from .gaussian import ExactRates as ExactRates
 from .gaussian import exact_fnir as exact_fnir
 from .gaussian import exact_tar as exact_tar
 from .gaussian import fnir_break_even as fnir_break_even
-from .gaussian import maximum_moments as maximum_moments
 from .gaussian import tar_break_even as tar_break_even
 from .prediction import Prediction as Prediction
 from .stats import ScoreStats as ScoreStats

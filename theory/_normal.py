@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import betainccinv, ndtr, ndtri, owens_t, roots_hermitenorm
 
+from localscore.metrics.thresholds import allowed_false_accepts
 from localscore.theory._values import Value
 
 _TINY = 1e-12
@@ -31,17 +32,12 @@ def both_above(rate: Value, rho: Value) -> Value:
     return both_below(ndtri(rate), ndtri(rate), rho)
 
 
-def allowed(target: float, negatives: float) -> float:
-    """r, the number of false accepts that a target rate allows: 0.29 of 100 is 29."""
-    return float(np.floor(target * negatives * (1 + _TINY)))
-
-
 def threshold_rates(target: float, negatives: float, nodes: int = 7) -> tuple[Value, Value]:
     """Quadrature nodes and weights for the true false rate at a threshold set on a sample.
 
     The threshold is the (r+1)-th largest of n negatives, with r = floor(target · n), so the share
     of the population above it follows Beta(r + 1, n − r).
     """
-    r = allowed(target, negatives)
+    r = allowed_false_accepts(target, negatives)
     z, weights = roots_hermitenorm(nodes)
     return betainccinv(r + 1, negatives - r, ndtr(z)), weights / weights.sum()

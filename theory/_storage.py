@@ -14,7 +14,19 @@ _T = TypeVar("_T")
 
 _KIND, _VERSION = "statistics", 1
 _LARGEST_FILE = 1 << 20
+_STATISTICS = re.compile(
+    rb'[\s\x80-\xff]*\{.*?"((mu|sigma)[1-4]"\s*:|localscore\.statistics)', re.S
+)
 _LIST_OF_NUMBERS = re.compile(r"\[[^\[\]{}]*\]")
+
+
+def is_statistics(path: Path) -> bool:
+    """Whether a file of any name is a JSON object with a moment in it, and so not embeddings."""
+    if not path.is_file():
+        return path.suffix.lower() == ".json"
+    with path.open("rb") as stream:
+        start = stream.read(_LARGEST_FILE).replace(b"\0", b"")  # UTF-16 has a 0 beside each letter.
+    return bool(_STATISTICS.match(start))
 
 
 def encode(stats: Any) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, exprel, ndtri
 
-from localscore.theory._normal import allowed
+from localscore.metrics.thresholds import allowed_false_accepts
 from localscore.theory._profile.rivals import ANY_RANK, Rivals, at_least, ranked
 from localscore.theory._profile.shapes import Units
 from localscore.theory._profile.thresholding import Contest
@@ -53,7 +53,7 @@ def anchored_fnir(
     stats: ScoreStats, fpir: float, fnir: float, rank: int, rho: float | None = None
 ) -> Gain:
     """The gain in FNIR from a baseline of ``fnir``. ``rho`` fixes any unknown correlation."""
-    r = allowed(fpir, stats.non_mated)
+    r = allowed_false_accepts(fpir, stats.non_mated)
     rate = float(betaincinv(r + 1, stats.non_mated - r, 0.5))  # The threshold's median true FPIR.
     model = _Anchored(stats, 1 - fnir, rate)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from localscore import _checks
+from localscore._display.verdicts import HELPS
 from localscore.theory import theorem
 from localscore.theory._profile.model import RESOLVED, ProfileModel
 from localscore.theory._profile.rivals import ANY_RANK
@@ -182,7 +183,7 @@ def _theorem(stats: ScoreStats, fpir: float, far: float) -> Theorem1:
 
 
 def _recommended(by_k: dict[int, Gains]) -> int | None:
-    helping = {k: gains.fnir.value for k, gains in by_k.items() if gains.fnir.verdict == "helps"}
+    helping = {k: gains.fnir.value for k, gains in by_k.items() if gains.fnir.verdict == HELPS}
     best = max(helping.values(), default=0)
     return min((k for k, gain in helping.items() if gain >= best - _AS_GOOD), default=None)
 

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+from localscore._display.verdicts import verdict
+
 SMALLEST_GAIN = 0.005  # No pilot is sized to find less.
 
 
@@ -41,7 +43,7 @@ class Gain:
     @property
     def verdict(self) -> str:
         """The answer in words: "helps" or "hurts" if the interval excludes 0, else "can't tell"."""
-        return "helps" if self.low > 0 else "hurts" if self.high < 0 else "can't tell"
+        return verdict(self.low, self.high)
 
     def as_misses(self) -> "Gain":
         """The same gain, with rates of hits turned into rates of misses, as FNIR is."""

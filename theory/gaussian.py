@@ -1,10 +1,4 @@
-"""The Gaussian score model of Sec. 3.4, solved by quadrature and not by Theorem 1's shortcuts.
-
-Genuine and impostor scores are independent normals. A probe's k-NN score is
-``mu + sigma * (rho * z + sqrt(1 - rho**2) * noise)``, where z is the standardised genuine score of
-a mated probe, or the standardised top score of a non-mated one. An unknown ``rho`` is 0, which is
-the paper's model. Only the top score is boosted, and a negative k-NN score counts as 0.
-"""
+"""Exact rates and break-evens of the Gaussian score model of Sec. 3.4."""
 
 import dataclasses
 import warnings
@@ -12,20 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import log_ndtr, ndtr, ndtri, roots_legendre
 
 from localscore.theory import _values
-from localscore.theory._normal import both_below, density, residual, threshold_rates
+from localscore.theory._quadrature import REACH, expected_rate
 from localscore.theory._values import Value
 from localscore.theory.stats import ScoreStats
 
-_REACH = 9.0  # Standard deviations past which a normal holds no mass that matters.
 _NEGLIGIBLE_GAIN = 1e-3
-_NODES, _WEIGHTS = roots_legendre(8)
-_PANELS = 48
-_UNIT_NODES = ((np.arange(_PANELS)[:, None] + (_NODES + 1) / 2) / _PANELS).ravel()
-_UNIT_WEIGHTS = np.tile(_WEIGHTS, _PANELS) / (2 * _PANELS)
 
 
 @dataclass(frozen=True)
@@ -60,109 +49,6 @@ class BreakEven:
     reason: Value
 
 
-def _integral(function: Callable[[Value], Value], low: float, high: float) -> float:
-    low, high = np.clip([low, high], -_REACH, _REACH)
-    return float((high - low) * (function(low + (high - low) * _UNIT_NODES) @ _UNIT_WEIGHTS))
-
-
-def _maximum_density(z: Value, count: float) -> Value:
-    return count * density(z) * np.exp((count - 1) * log_ndtr(z))
-
-
-def maximum_moments(count: float) -> tuple[float, float]:
-    """The mean and standard deviation of the largest of ``count`` standard normals."""
-    mean = _integral(lambda z: z * _maximum_density(z, count), -_REACH, _REACH)
-    variance = _integral(lambda z: (z - mean) ** 2 * _maximum_density(z, count), -_REACH, _REACH)
-    return mean, variance**0.5
-
-
-class _Model:
-    """Chances of passing a threshold t. A score is "lifted" if it passes only with its boost."""
-
-    def __init__(self, stats: ScoreStats) -> None:
-        self.stats = stats
-        self.rho_mated = stats.rho_mated or 0.0
-        self.rho_non_mated = stats.rho_non_mated or 0.0
-        self.top_mean, self.top_spread = maximum_moments(stats.subjects)
-
-    def _genuine_z(self, score: Value) -> Value:
-        return (score - self.stats.mu1) / self.stats.sigma1
-
-    def _impostor_z(self, score: Value) -> Value:
-        return (score - self.stats.mu2) / self.stats.sigma2
-
-    def _winning_density(self, z: Value) -> Value:
-        beats_one = log_ndtr(self._impostor_z(self.stats.mu1 + self.stats.sigma1 * z))
-        return density(z) * np.exp((self.stats.subjects - 1) * beats_one)
-
-    def _mate_lifted(self, t: float) -> float:
-        s, rho = self.stats, self.rho_mated
-
-        def lifted(z: Value) -> Value:
-            excess = s.mu1 + s.sigma1 * z + s.mu3 + s.sigma3 * rho * z - t
-            return self._winning_density(z) * ndtr(excess / (s.sigma3 * residual(rho)))
-
-        return _integral(lifted, -_REACH, self._genuine_z(t))
-
-    def _non_mated_lifted(self, t: float) -> float:
-        s, rho = self.stats, self.rho_non_mated
-
-        def lifted(z: Value) -> Value:
-            knn = s.mu4 + s.sigma4 * rho * (z - self.top_mean) / self.top_spread
-            excess = s.mu2 + s.sigma2 * z + knn - t
-            return _maximum_density(z, s.subjects) * ndtr(excess / (s.sigma4 * residual(rho)))
-
-        return _integral(lifted, -_REACH, self._impostor_z(t))
-
-    def _usurper_lifted(self, t: float) -> float:
-        """The chance that an impostor outranks a probe's mate and is then lifted."""
-        s = self.stats
-
-        def lifted(z: Value) -> Value:
-            top = s.mu2 + s.sigma2 * z
-            chance = both_below(self._genuine_z(top), (top + s.mu3 - t) / s.sigma3, -self.rho_mated)
-            return _maximum_density(z, s.subjects - 1) * chance
-
-        return _integral(lifted, -_REACH, self._impostor_z(t))
-
-    def fpir(self, t: float, boost: bool) -> float:
-        plain = -np.expm1(self.stats.subjects * log_ndtr(self._impostor_z(t)))
-        return float(plain + (self._non_mated_lifted(t) if boost else 0))
-
-    def fnir(self, t: float, boost: bool) -> float:
-        plain = _integral(self._winning_density, self._genuine_z(t), _REACH)
-        return max(0.0, 1 - plain - (self._mate_lifted(t) if boost else 0))
-
-    def far(self, t: float, boost: bool) -> float:
-        s, plain = self.stats, float(ndtr(-self._impostor_z(t)))
-        if not boost:
-            return plain
-        lifted = s.non_mated * self._non_mated_lifted(t) + s.mated * self._usurper_lifted(t)
-        return float(plain + lifted / s.impostor_scores)
-
-    def tar(self, t: float, boost: bool) -> float:
-        return min(1.0, float(ndtr(-self._genuine_z(t))) + (self._mate_lifted(t) if boost else 0))
-
-    def threshold(
-        self, false_rate: Callable[[float, bool], float], rate: float, boost: bool
-    ) -> float:
-        s = self.stats
-        low = s.mu2 - _REACH * s.sigma2
-        high = s.mu2 + (1 - ndtri(rate / s.subjects / 4)) * s.sigma2
-        high += max(0, s.mu3, s.mu4) + 3 * _REACH * max(s.sigma3, s.sigma4)
-        return float(brentq(lambda t: false_rate(t, boost) - rate, low, high, xtol=1e-7 * s.sigma2))
-
-
-def _expected(stats: ScoreStats, metric: str, target: float, boost: bool) -> float:
-    model = _Model(stats)
-    if metric == "fnir":
-        false_rate, outcome, negatives = model.fpir, model.fnir, stats.non_mated
-    else:
-        false_rate, outcome, negatives = model.far, model.tar, stats.impostor_scores
-    rates, weights = threshold_rates(target, negatives)
-    return float(weights @ [outcome(model.threshold(false_rate, r, boost), boost) for r in rates])
-
-
 def _gain(metric: str, baseline: Value, localscore: Value) -> Value:
     return baseline - localscore if metric == "fnir" else localscore - baseline
 
@@ -189,13 +75,13 @@ def _each(
 
 def _exact(stats: ScoreStats, metric: str, target: Value) -> ExactRates:
     def both(point: ScoreStats, rate: float) -> tuple[float, float]:
-        return _expected(point, metric, rate, False), _expected(point, metric, rate, True)
+        return expected_rate(point, metric, rate, False), expected_rate(point, metric, rate, True)
 
     baseline, localscore = _each(both, [float, float], stats, target)
     return ExactRates(baseline, localscore, _gain(metric, baseline, localscore))
 
 
-def exact_fnir(stats: ScoreStats, *, fpir: Value = 0.01) -> ExactRates:
+def exact_fnir(stats: ScoreStats, *, fpir: ArrayLike = 0.01) -> ExactRates:
     """The expected rank-1 FNIR@FPIR of the Gaussian model, with and without LocalScore.
 
     This is no forecast for real data, which ``predict`` gives: it uses the eight moments and two
@@ -203,29 +89,40 @@ def exact_fnir(stats: ScoreStats, *, fpir: Value = 0.01) -> ExactRates:
 
     The expectation includes the scatter of a threshold set on ``stats.non_mated`` probes, so it is
     what the mean of many simulated trials tends to. Arrays in ``stats`` and ``fpir`` broadcast.
+
+    Returns:
+        Both rates and the gain, as fractions.
+
+    Examples:
+        >>> from localscore.sim import ScoreMatrices
+        >>> print(f"{exact_fnir(ScoreMatrices().stats).gain:.3f}")
+        0.110
     """
     return _exact(stats, "fnir", _values.rates(fpir, "fpir"))
 
 
-def exact_tar(stats: ScoreStats, *, far: Value = 1e-3) -> ExactRates:
+def exact_tar(stats: ScoreStats, *, far: ArrayLike = 1e-3) -> ExactRates:
     """The expected TAR@FAR of the Gaussian model, with and without LocalScore.
 
     Like ``exact_fnir``, it is no forecast for real data.
 
     The negatives are the N3 impostor scores of mated and non-mated probes, of which only each
     probe's top one can be boosted. Arrays in ``stats`` and ``far`` broadcast.
+
+    Returns:
+        Both rates and the gain, as fractions.
     """
     return _exact(stats, "tar", _values.rates(far, "far"))
 
 
 def _break_even(stats: ScoreStats, metric: str, target: float) -> tuple[float, bool, str]:
-    baseline = _expected(stats, metric, target, False)
+    baseline = expected_rate(stats, metric, target, False)
 
     def gain(mu3: float) -> float:
         moved = dataclasses.replace(stats, mu3=mu3)
-        return float(_gain(metric, baseline, _expected(moved, metric, target, True)))
+        return float(_gain(metric, baseline, expected_rate(moved, metric, target, True)))
 
-    reach = _REACH * max(stats.sigma1, stats.sigma2, stats.sigma3, stats.sigma4)
+    reach = REACH * max(stats.sigma1, stats.sigma2, stats.sigma3, stats.sigma4)
     centre = max(stats.mu4, 0)
     grid = np.linspace(max(centre - reach, 0), centre + reach, 19)
     gains = np.array([gain(mu3) for mu3 in grid])
@@ -250,11 +147,19 @@ def _break_evens(stats: ScoreStats, metric: str, target: Value) -> BreakEven:
     )
 
 
-def fnir_break_even(stats: ScoreStats, *, fpir: Value = 0.01) -> BreakEven:
-    """The μ3 at which ``exact_fnir`` gains nothing: the value that μ3* approximates."""
+def fnir_break_even(stats: ScoreStats, *, fpir: ArrayLike = 0.01) -> BreakEven:
+    """The μ3 at which FNIR gains nothing in the Gaussian model, which μ3* approximates.
+
+    Returns:
+        That μ3, or NaN and the reason why there is none.
+    """
     return _break_evens(stats, "fnir", _values.rates(fpir, "fpir"))
 
 
-def tar_break_even(stats: ScoreStats, *, far: Value = 1e-3) -> BreakEven:
-    """The μ3 at which ``exact_tar`` gains nothing: the value that μ3** approximates."""
+def tar_break_even(stats: ScoreStats, *, far: ArrayLike = 1e-3) -> BreakEven:
+    """The μ3 at which TAR gains nothing in the Gaussian model, which μ3** approximates.
+
+    Returns:
+        That μ3, or NaN and the reason why there is none.
+    """
     return _break_evens(stats, "tar", _values.rates(far, "far"))

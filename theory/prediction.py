@@ -3,16 +3,16 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from localscore._display.table import Part, Table, as_html, as_text
 from localscore.theory.gain import SMALLEST_GAIN, Gain
 from localscore.theory.theorem import Sides
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Table = list[dict[str, str]]
+Rows = list[dict[str, str]]
 
 _MODELS = {
     "profile": "the measured score profile; 95% intervals for the pilot's population",
@@ -147,7 +147,7 @@ class Prediction:
         notes = {"Notes": " ".join(self.notes)} if self.notes else {}
         return {"Model": _MODELS[self.model], "Enrolled subjects": f"{self.subjects:,.0f}"} | notes
 
-    def tables(self) -> dict[str, Table]:
+    def tables(self) -> dict[str, Rows]:
         """The figures as rows of text under their headings. Rates are in per cent."""
         main = [
             {
@@ -176,7 +176,7 @@ class Prediction:
                 ]
         return tables | {"Theorem 1, which assumes independent scores": self._theorem_rows()}
 
-    def _theorem_rows(self) -> Table:
+    def _theorem_rows(self) -> Rows:
         theorem = self.theorem
         return [
             {
@@ -203,18 +203,19 @@ class Prediction:
 
         return plot_prediction(self, ax=ax)
 
-    def __repr__(self) -> str:
-        tables = [f"{heading}\n{_text_table(rows)}" for heading, rows in self.tables().items()]
+    def _parts(self) -> list[Part]:
+        tables = [
+            Table({name: [row[name] for row in rows] for name in rows[0]}, heading)
+            for heading, rows in self.tables().items()
+        ]
         basis = "\n".join(f"{name}: {text}" for name, text in self.basis.items())
-        return "\n\n".join([self.verdict, *tables, basis])
+        return [self.verdict, *tables, basis]
+
+    def __repr__(self) -> str:
+        return as_text(self._parts())
 
     def _repr_html_(self) -> str:
-        verdict = "<br>".join(map(escape, self.verdict.splitlines()))
-        tables = [
-            f"<h4>{heading}</h4>{_html_table(rows)}" for heading, rows in self.tables().items()
-        ]
-        basis = "<br>".join(escape(f"{name}: {text}") for name, text in self.basis.items())
-        return f"<p><strong>{verdict}</strong></p>{''.join(tables)}<p>{basis}</p>"
+        return as_html(self._parts())
 
 
 def _plain(value: Any) -> Any:
@@ -229,17 +230,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(name): _plain(item) for name, item in value.items()}
     return list(value) if isinstance(value, tuple) else value
-
-
-def _text_table(rows: Table) -> str:
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(("  " + "   ".join(map(str.ljust, line, widths))).rstrip() for line in lines)
-
-
-def _html_table(rows: Table) -> str:
-    def line(tag: str, cells: Any) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-    body = "".join(line("td", row.values()) for row in rows)
-    return f"<table><thead>{line('th', rows[0])}</thead><tbody>{body}</tbody></table>"

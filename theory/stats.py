@@ -51,6 +51,14 @@ class ScoreStats:
         rank1: The share of mated probes whose mate is on top, or None if unknown.
         k: The k of the k-NN scores, or None if unknown.
         profile: The shapes of the distributions, which ``localscore.measure`` fills in.
+
+    Examples:
+        >>> stats = ScoreStats(
+        ...     mu1=0.6, sigma1=0.1, mu2=0.2, sigma2=0.1, mu3=0.6, sigma3=0.1, mu4=0.4,
+        ...     sigma4=0.1, mated=20, non_mated=10, subjects=5,
+        ... )
+        >>> stats.impostor_scores
+        130.0
     """
 
     mu1: Value
@@ -108,7 +116,11 @@ class ScoreStats:
         return {name: value for name, value in values.items() if value is not None}
 
     def for_k(self, k: int) -> "ScoreStats":
-        """The same statistics at another of the values of k that were measured."""
+        """The same statistics at another of the values of k that were measured.
+
+        Returns:
+            Statistics that lead with ``k``, and keep the others in their profile.
+        """
         if _checks.count(k, "k") == self.k:
             return self
         if not (self.profile and self.k and k in self.profile.other_k):
@@ -138,5 +150,9 @@ class ScoreStats:
 
     @classmethod
     def load(cls, path: FilePath) -> "ScoreStats":
-        """Read a file from ``save``, or a JSON object of the fields written by hand."""
+        """Read a file from ``save``, or a JSON object of the fields written by hand.
+
+        Returns:
+            The statistics, with their profile if the file has one.
+        """
         return _storage.read(cls, path)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from localscore.theory import _values
@@ -51,31 +52,50 @@ def _balance(stats: ScoreStats, sides: Sides) -> Value:
     return stats.mu3 - sides.gap * np.hypot(stats.sigma1, stats.sigma3)
 
 
-def open_set_sides(stats: ScoreStats, *, fpir: Value = 0.01) -> Sides:
+def open_set_sides(stats: ScoreStats, *, fpir: ArrayLike = 0.01) -> Sides:
     """Both sides of Eq. 7, with δ = −ln(−ln(1 − fpir)).
 
     Args:
         stats: The eight moments. The theorem uses no correlation.
         fpir: The target rate r1/N2, or an array of them.
+
+    Returns:
+        ``lhs`` and ``rhs``, in the shape that the statistics and the rate broadcast to.
+
+    Examples:
+        >>> from localscore.sim import ScoreMatrices
+        >>> print(f"{open_set_sides(ScoreMatrices().stats).gap:.2f}")
+        0.24
     """
     return _sides(stats, _gumbel_quantile(fpir))
 
 
-def verification_sides(stats: ScoreStats, *, far: Value = 1e-3) -> Sides:
+def verification_sides(stats: ScoreStats, *, far: ArrayLike = 1e-3) -> Sides:
     """Both sides of Eq. 8, with r2 = far · N3 and α = π/8.
 
     Args:
         stats: The eight moments and the counts that give N3.
         far: The target rate r2/N3, or an array of them.
+
+    Returns:
+        ``lhs`` and ``rhs``, in the shape that the statistics and the rate broadcast to.
     """
     return _sides(stats, _order_quantile(stats, far))
 
 
-def mu3_star(stats: ScoreStats, *, fpir: Value = 0.01) -> Value:
-    """μ3*, at which the sides of Eq. 7 are equal. Above it, the theorem expects a lower FNIR."""
+def mu3_star(stats: ScoreStats, *, fpir: ArrayLike = 0.01) -> Value:
+    """μ3*, at which the sides of Eq. 7 are equal.
+
+    Returns:
+        The μ3 above which the theorem expects a lower FNIR: a number, or an array if any input is.
+    """
     return _balance(stats, open_set_sides(stats, fpir=fpir))
 
 
-def mu3_double_star(stats: ScoreStats, *, far: Value = 1e-3) -> Value:
-    """μ3**, at which the sides of Eq. 8 are equal. Above it, the theorem expects a higher TAR."""
+def mu3_double_star(stats: ScoreStats, *, far: ArrayLike = 1e-3) -> Value:
+    """μ3**, at which the sides of Eq. 8 are equal.
+
+    Returns:
+        The μ3 above which the theorem expects a higher TAR: a number, or an array if any input is.
+    """
     return _balance(stats, verification_sides(stats, far=far))

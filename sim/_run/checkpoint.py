@@ -11,6 +11,7 @@ from localscore.sim.settings import Settings
 
 _SHORTEST_GAP = 1.0
 _WORK_PER_SAVE = 20  # Saving takes at most a twentieth of the time.
+_GAUSSIAN = ". A sweep of normal scores resumes with ScoreMatrices(stats, gaussian=True)"
 
 
 class Checkpoint:
@@ -38,6 +39,8 @@ class Checkpoint:
             raise ValueError(
                 f"{self.path} is from a sweep with other settings ({', '.join(names)}) and was "
                 "left as it is; repeat those settings, or name another file"
+                + _GAUSSIAN
+                * ("profile" in settings.model["parameters"])
             )
         return self.stored
 

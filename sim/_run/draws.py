@@ -56,15 +56,14 @@ def _columns(subjects: int) -> Enrolled:
     return enrol_columns(np.arange(subjects), None, False)[0]
 
 
-def compared(job: Job, rng: np.random.Generator) -> tuple[Comparison, int]:
-    """One draw of the job's model, and the largest k that it allows."""
+def compared(job: Job, rng: np.random.Generator) -> tuple[Comparison, Comparison | None, int]:
+    """One draw of the job's model, its whole gallery if that differs, and the largest k allowed."""
     data = as_dataset(job.model.draw(rng))
     if isinstance(data, ScoreSet):
         if job.pooling != Center() or job.clusters is not None:
             raise ValueError("this model draws subject scores, so it has no pooling or clusters")
-        data = data if isinstance(job.model, SharedScores) else _checked_scores(data)
-        gallery = _columns(data.scores.shape[1]).without_fits()
-        return GivenScores(gallery, data.scores, data.mates, knn=data.knn), data.knn.shape[1]
+        given = _given(data, job)
+        return given, None if data.whole is None else _given(data.whole, job), given.knn.shape[1]
     enrolled = Gallery(
         data.gallery,
         data.gallery_labels,
@@ -74,7 +73,13 @@ def compared(job: Job, rng: np.random.Generator) -> tuple[Comparison, int]:
         similar_labels="distinct",
         copy=False,
     )
-    return enrolled.compare(data.probes, data.probe_labels), len(enrolled)
+    return enrolled.compare(data.probes, data.probe_labels), None, len(enrolled)
+
+
+def _given(data: ScoreSet, job: Job) -> GivenScores:
+    data = data if isinstance(job.model, SharedScores) else _checked_scores(data)
+    gallery = _columns(data.scores.shape[1]).without_fits()
+    return GivenScores(gallery, data.scores, data.mates, knn=data.knn)
 
 
 def _checked_scores(data: ScoreSet) -> ScoreSet:

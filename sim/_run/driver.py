@@ -23,6 +23,7 @@ from localscore.sim._run.trial import run_trials
 from localscore.sim._run.workers import Workers, checked_jobs
 from localscore.sim.models.catalogue import is_built_in
 from localscore.sim.models.datasets import Model
+from localscore.sim.models.resampled import Resampled
 from localscore.sim.record import NEGATIVES, SweepRecord, versions
 from localscore.sim.settings import Objects, Settings
 
@@ -127,6 +128,8 @@ class _Running:
         first = SweepRecord(work.settings, *_parts(block), [], versions(), model, own)
         if first.skipped.all():
             raise ValueError(remarks[0])
+        resampled = [job.model for job in work.jobs if isinstance(job.model, Resampled)]
+        first.notes.extend(dict.fromkeys(note for one in resampled for note in one.notes))
         first.notes.extend(_notes(first, remarks))
         for result in known:
             _require_same_draws(result, first)

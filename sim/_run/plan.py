@@ -87,12 +87,13 @@ def plan(model: Model, settings: Settings, own: Objects) -> Plan:
     more = [own.of(METRICS, column.metric) for column in settings.metrics]
     metrics = chosen(settings.fpir, settings.far, settings.rank, settings.rule, more)
     matrices = type(model) is ScoreMatrices  # A subclass may draw in its own way.
-    if matrices and ("k" in settings.grid or settings.k != 1):
-        raise ValueError("ScoreMatrices draws one k-NN score per probe, so it has no k; vary mu3")
     # Its models that differ in their k-NN scores alone can pass for the ks of one draw.
     alike = matrices and not any(one.needs.neighbours and one.needs.nearer for one in methods)
+    measured_ks = alike and getattr(model, "profile", None)
+    if matrices and not measured_ks and ("k" in settings.grid or settings.k != 1):
+        raise ValueError("ScoreMatrices draws one k-NN score per probe, so it has no k; vary mu3")
     names, known = list(settings.grid), parameters(model)
-    inner = [name for name in names if name in (KNN_STATISTICS if alike else ("k",))]
+    inner = [name for name in names if name in ("k", *(KNN_STATISTICS if alike else ()))]
     outer = [name for name in names if name not in inner]
     shared = _crossed(settings, inner)
     positions = np.arange(settings.trial_shape[0]).reshape(settings.shape)
@@ -118,6 +119,7 @@ def plan(model: Model, settings: Settings, own: Objects) -> Plan:
         pooling, clusters = own.of(POOLINGS, scoring["pooling"]), scoring["clusters"]
         clusters = None if clusters in (None, "all") else _checks.count(clusters, "clusters")
         if alike:
+            point |= {"k": settings.k} if settings.k != 1 else {}
             variants = [variant(point | more) for more in shared]
             at, variants = at[[one is not None for one in variants]], list(filter(None, variants))
             drawn, ks = SharedScores(variants) if variants else None, list(range(1, len(at) + 1))

@@ -32,14 +32,17 @@ def run_trials(plan: Plan, trials: range, notes: list[str] | None = None) -> Flo
     stats = np.zeros((len(trials), points, len(_STATISTICS)))
     for row, trial in enumerate(trials):
         for job in plan.jobs:
-            comparison, samples = compared(job, settings.generator(trial))
+            comparison, whole, samples = compared(job, settings.generator(trial))
             passes, ks, at, arms = job.layout(samples)
             if notes is not None and len(ks) < len(job.ks):
                 said.append(f"k={max(job.ks):,} is more than the gallery's {samples:,} samples")
             if not passes:
                 continue
             loops = [Loop(comparison, one, far=far) for one in passes]
-            measured = np.concatenate([_measured(loop, plan) for loop in loops])
+            wholes = loops if whole is None else [Loop(whole, one, far=far) for one in passes]
+            measured = np.concatenate(
+                [_measured(*both, plan) for both in zip(loops, wholes, strict=True)]
+            )
             values[row, at, :, :-2] = measured[arms].transpose(0, 2, 1)
             summary, deepest = loops[0].whole.summary, int(ks.max())
             assert summary.impostors is not None
@@ -61,11 +64,13 @@ def run_trials(plan: Plan, trials: range, notes: list[str] | None = None) -> Flo
     return values
 
 
-def _measured(loop: Loop, plan: Plan) -> Floats:
+def _measured(loop: Loop, whole: Loop, plan: Plan) -> Floats:
     """(arms, rates + 1) the rates, and the number of clamped boosts."""
-    summary, boosts, clamped, _ = loop.whole
-    rates = [metric.measure(summary, boosts).value for metric in plan.metrics]
-    return np.concatenate([*rates, clamped[:, None]], axis=1)
+    trials = [
+        (metric, (loop if metric.needs.strangers else whole).whole) for metric in plan.metrics
+    ]
+    rates = [metric.measure(trial.summary, trial.boosts).value for metric, trial in trials]
+    return np.concatenate([*rates, loop.whole.clamped[:, None]], axis=1)
 
 
 @kernel

@@ -9,62 +9,72 @@ from localscore import _checks
 from localscore._jit import kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Ints, Seed
+from localscore.scoring.samples import SIMILARITIES
+from localscore.sim.models.classes import absent_classes
 from localscore.sim.models.datasets import EmbeddingSet
 
-_BYTES_PER_SAMPLE = 48  # A gallery point and a probe, each with its label.
+_BYTES_PER_SAMPLE = 24  # A point and its label.
 
 
 @dataclass(frozen=True)
 class UnitCircle:
-    """Class i is N([cos(2πi/classes), sin(2πi/classes)], σ²I), scored by 1/(1 + distance).
+    """Class i is N([cos(2πi/classes), sin(2πi/classes)], σ²I).
 
     The paper states no parameters. These defaults are inferred from its text.
 
     Attributes:
         classes: Number of classes, mated and non-mated.
-        samples: Probes of each class, and gallery samples of each mated class.
+        samples: Gallery samples of each mated class.
         sigma: Standard deviation of each coordinate.
         non_mated: Share of the classes left out of the gallery, rounded down. Each draw
             chooses them anew.
+        probes: Probes of each class; by default as many as ``samples``.
+        similarity: ``"euclidean"`` for 1/(1 + distance), or ``"cosine"``. The first is the default
+            because TAR then loses about 3 points at worst, near the paper's 2; cosine loses 12.
+
+    Examples:
+        >>> UnitCircle(probes=3).draw(rng=0)
+        EmbeddingSet(800 samples of 80 subjects, 240 mated and 60 non-mated probes, euclidean)
     """
 
     classes: int = 100
     samples: int = 10
     sigma: float = 0.03
     non_mated: float = 0.2
+    probes: int | None = None
+    similarity: str = "euclidean"
 
     def __post_init__(self) -> None:
-        size = _checks.count(self.classes, "classes", 2) * _checks.count(self.samples, "samples")
+        absent_classes(self.classes, self.non_mated)
+        samples = _checks.count(self.samples, "samples")
+        probes = samples if self.probes is None else _checks.count(self.probes, "probes")
         _checks.positive(self.sigma, "sigma")
-        if not 0 < self._absent < self.classes:
-            raise ValueError(
-                f"non_mated={self.non_mated} of {self.classes} classes leaves no "
-                f"{'mated' if self._absent else 'non-mated'} class; use more classes or "
-                "another share"
-            )
-        require_memory(size * _BYTES_PER_SAMPLE, f"drawing {size:,} probes", "use fewer samples")
-
-    @property
-    def _absent(self) -> int:
-        return math.floor(round(_checks.rate(self.non_mated, "non_mated") * self.classes, 9))
+        _checks.choice(self.similarity, "similarity", SIMILARITIES)
+        size = self.classes * (samples + probes)
+        require_memory(size * _BYTES_PER_SAMPLE, f"drawing {size:,} points", "use fewer samples")
 
     @property
     def gallery_size(self) -> int:
         """Samples in the gallery, which is the largest possible k."""
-        return (self.classes - self._absent) * self.samples
+        return (self.classes - absent_classes(self.classes, self.non_mated)) * self.samples
 
     def draw(self, rng: Seed = None) -> EmbeddingSet:
-        """One gallery and its probes. One seed gives the same noise at every ``sigma``."""
-        generator = np.random.default_rng(rng)
-        enrolled = np.sort(generator.permutation(self.classes)[self._absent :])
-        gallery, gallery_labels = self._scatter(enrolled, generator)
-        probes, probe_labels = self._scatter(np.arange(self.classes), generator)
-        return EmbeddingSet(gallery, gallery_labels, probes, probe_labels, "euclidean")
+        """Draw the samples. One seed gives the same noise at every ``sigma``.
 
-    def _scatter(self, classes: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        points = rng.standard_normal((len(classes) * self.samples, 2))
+        Returns:
+            A gallery and its probes, labelled by their class's place on the circle.
+        """
+        generator = np.random.default_rng(rng)
+        absent = absent_classes(self.classes, self.non_mated)
+        enrolled = np.sort(generator.permutation(self.classes)[absent:])
+        gallery = self._scatter(enrolled, self.samples, generator)
+        probes = self._scatter(np.arange(self.classes), self.probes or self.samples, generator)
+        return EmbeddingSet(*gallery, *probes, self.similarity)
+
+    def _scatter(self, classes: Ints, each: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        points = rng.standard_normal((len(classes) * each, 2))
         _place(points, classes, 2 * math.pi / self.classes, float(self.sigma))
-        return points, classes.repeat(self.samples)
+        return points, classes.repeat(each)
 
 
 @kernel

@@ -57,11 +57,14 @@ class ScoreSet:
         knn: Each probe's k-NN score, shape (probes,). To sweep ``k``, give shape
             (probes, neighbours) with the nearest sample's score first.
         mates: Each probe's column in ``scores``, or -1 if it is non-mated.
+        whole: Optional scores with every subject enrolled. As in ``evaluate``, TAR and any other
+            metric that needs no non-mated probes are then measured on these.
     """
 
     scores: Floats
     knn: Floats
     mates: Ints
+    whole: "ScoreSet | None" = None
 
     def __repr__(self) -> str:
         probes, subjects = np.shape(self.scores)

@@ -19,6 +19,10 @@ def demo_embeddings(
 
     Returns:
         Unit vectors of shape (subjects × samples, 32) in float32, and their integer labels.
+
+    Examples:
+        >>> demo_embeddings(10, 4)[0].shape
+        (40, 32)
     """
     shape = _checks.count(subjects, "subjects"), _checks.count(samples, "samples")
     generator = np.random.default_rng(rng)

@@ -1,8 +1,8 @@
-"""Synthetic score matrices that meet the assumptions of Theorem 1 (Sec. 5.1)."""
+"""Score matrices: normal as Theorem 1 assumes (Sec. 5.1), or with a measured profile."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from localscore._jit import kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Seed
 from localscore.sim.models.datasets import ScoreSet
+from localscore.sim.models.profiled import ProfiledScores
 from localscore.theory import ScoreStats, maximum_moments
+from localscore.theory._profile.shapes import Profile
 
 _COUNTS = ("mated", "non_mated", "subjects")
 KNN_STATISTICS = ("mu3", "sigma3", "mu4", "sigma4", "rho_mated", "rho_non_mated")
 STATISTICS = ("mu1", "sigma1", "mu2", "sigma2", *KNN_STATISTICS, *_COUNTS)
+PROFILE_STATISTICS = ("mu_top", "sigma_top", "rank1")
 
 _FIGURE_5A = ScoreStats(
     mu1=0.6, sigma1=0.1, mu2=0.2, sigma2=0.1, mu3=0.6, sigma3=0.1, mu4=0.4, sigma4=0.1,
@@ -24,17 +27,26 @@ _FIGURE_5A = ScoreStats(
 
 @dataclass(frozen=True)
 class ScoreMatrices:
-    """Independent normal genuine and impostor scores, and one normal k-NN score per probe.
+    """Subject scores and one k-NN score per probe, with the given statistics.
 
+    Statistics from ``localscore.measure`` are drawn from their profile, so that a sweep agrees
+    with ``theory.predict`` and ``evaluate``. Typed ones give independent normal scores.
     With ``stats.rho_mated`` the k-NN score correlates with a mated probe's genuine score, and with
     ``stats.rho_non_mated`` with a non-mated probe's top score. Theorem 1 assumes that both are 0.
-    ``sweep`` varies the statistics by their own names, such as ``"mu3"``.
+    ``sweep`` varies the statistics by their own names, such as ``"mu3"``, and a profile's ``"k"``
+    over the values that were measured.
 
     Attributes:
         stats: One number for each statistic. Counts are rounded. The default is that of Fig. 5a.
+        gaussian: Draw normal scores even if there is a profile.
+
+    Examples:
+        >>> ScoreMatrices().draw(rng=0)
+        ScoreSet(100 subjects, 2,000 mated and 2,000 non-mated probes)
     """
 
     stats: ScoreStats = _FIGURE_5A
+    gaussian: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.stats, ScoreStats):
@@ -42,38 +54,61 @@ class ScoreMatrices:
         if arrays := [name for name in STATISTICS if np.ndim(getattr(self.stats, name))]:
             raise ValueError(f"{arrays[0]} must be one number; give its values to sweep's grid")
         mated, non_mated, subjects = _counts(self.stats)
+        if self.profile and subjects < math.floor(self.profile.subjects):
+            raise ValueError(
+                f"subjects is {subjects:,}, but a profile extrapolates only upwards from "
+                f"{self.profile.subjects:,.0f}; sweep sim.Resampled for a smaller gallery"
+            )
         require_memory(
-            8 * (mated + non_mated) * subjects,
+            (32 if self.profile else 8) * (mated + non_mated) * subjects,
             f"drawing {mated + non_mated:,} × {subjects:,} scores",
-            "theory.exact_fnir and exact_tar solve this model at any size",
+            f"theory.{'predict' if self.profile else 'exact_fnir'} solves this model at any size",
         )
 
+    @property
+    def profile(self) -> Profile | None:
+        """The profile that scores are drawn from, or None if they are normal."""
+        return None if self.gaussian else self.stats.profile
+
     def draw(self, rng: Seed = None) -> ScoreSet:
-        """One matrix, mated probes first. One seed gives the same noise at any μ, σ and ρ."""
+        """Draw the scores. One seed gives the same noise at any μ, σ and ρ.
+
+        Returns:
+            One matrix, mated probes first, with each probe's k-NN score.
+        """
         drawn = SharedScores([self]).draw(np.random.default_rng(rng))
-        return ScoreSet(drawn.scores, drawn.knn[:, 0], drawn.mates)
+        whole = drawn.whole and replace(drawn.whole, knn=drawn.whole.knn[:, 0])
+        return replace(drawn, knn=drawn.knn[:, 0], whole=whole)
 
 
 class SharedScores:
     """Models that differ in their k-NN scores alone, drawn as one matrix with a column of each."""
 
     def __init__(self, models: Sequence[ScoreMatrices]) -> None:
-        self._stats = models[0].stats
-        # Shape (6, models), in the order of KNN_STATISTICS.
-        self._knn = np.array(
-            [[getattr(model.stats, name) or 0.0 for model in models] for name in KNN_STATISTICS],
-            dtype=np.float64,
-        )
-        mated, non_mated, subjects = _counts(self._stats)
-        self._top_moments = maximum_moments(subjects)
+        probes, profiled = sum(_counts(models[0].stats)[:2]), bool(models[0].profile)
         require_memory(
-            8 * (mated + non_mated) * len(models),
+            (8 * probes + 2**20 * profiled) * len(models),
             f"drawing the k-NN scores of {len(models):,} points",
             "use a coarser grid",
         )
+        self._scores = (ProfiledScores if profiled else _NormalScores)([m.stats for m in models])
 
     def draw(self, rng: np.random.Generator) -> ScoreSet:
         """One matrix, whose ``knn`` has shape (probes, models)."""
+        return self._scores.draw(rng)
+
+
+class _NormalScores:
+    def __init__(self, variants: Sequence[ScoreStats]) -> None:
+        self._stats = variants[0]
+        # Shape (6, variants), in the order of KNN_STATISTICS.
+        self._knn = np.array(
+            [[getattr(stats, name) or 0.0 for stats in variants] for name in KNN_STATISTICS],
+            dtype=np.float64,
+        )
+        self._top_moments = maximum_moments(_counts(self._stats)[2])
+
+    def draw(self, rng: np.random.Generator) -> ScoreSet:
         stats, (mated, non_mated, subjects) = self._stats, _counts(self._stats)
         mates = np.concatenate([np.arange(mated) % subjects, np.full(non_mated, -1)])
         scores = np.empty((len(mates), subjects))

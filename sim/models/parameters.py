@@ -4,13 +4,14 @@ import copy
 import dataclasses
 import hashlib
 import inspect
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from localscore.sim.models.matrices import STATISTICS, ScoreMatrices
+from localscore.sim.models.matrices import PROFILE_STATISTICS, STATISTICS, ScoreMatrices
 
 _DEPTH = 4
 
@@ -22,7 +23,8 @@ class RebuildError(ValueError):
 def parameters(model: Any) -> dict[str, Any]:
     """The values that a sweep may vary: a dataclass's fields, or else public attributes."""
     if isinstance(model, ScoreMatrices):
-        return {name: getattr(model.stats, name) for name in STATISTICS}
+        names = [*STATISTICS, *(PROFILE_STATISTICS if model.profile else ())]
+        return {name: getattr(model.stats, name) for name in names}
     if dataclasses.is_dataclass(model):
         names = [field.name for field in dataclasses.fields(model) if field.init]
         return {name: getattr(model, name) for name in names}
@@ -40,7 +42,8 @@ def varied(model: Any, changes: Mapping[str, Any]) -> Any:
     if not changes:
         return model
     if isinstance(model, ScoreMatrices):
-        return dataclasses.replace(model, stats=dataclasses.replace(model.stats, **changes))
+        stats = model.stats.for_k(changes["k"]) if "k" in changes else model.stats
+        return dataclasses.replace(model, stats=dataclasses.replace(stats, **changes))
     if dataclasses.is_dataclass(model) and not isinstance(model, type):
         return dataclasses.replace(model, **changes)
     return _rebuilt(model, changes)
@@ -78,6 +81,9 @@ def _same(model: Any, arguments: Mapping[str, Any]) -> bool:
 def describe(model: Any, depth: int = _DEPTH) -> dict[str, Any]:
     """The model's class and parameters as plain JSON values. An array becomes its digest."""
     values = {name: _recorded(value, depth) for name, value in parameters(model).items()}
+    if isinstance(model, ScoreMatrices) and model.profile:
+        shapes = json.dumps(model.stats.to_dict()["profile"], sort_keys=True)
+        values["profile"] = _recorded(np.frombuffer(shapes.encode(), np.uint8), 0)
     return {"name": type(model).__name__, "parameters": values}
 
 

@@ -78,7 +78,11 @@ class Sphere:
         return int(self._sizes.sum())
 
     def draw(self, rng: Seed = None) -> EmbeddingSet:
-        """One gallery and its probes. Labels count up from 0, and the last ones are non-mated."""
+        """Draw new classes and their samples.
+
+        Returns:
+            A gallery and its probes. Labels count up from 0, and the last ones are non-mated.
+        """
         generator, sizes = np.random.default_rng(rng), self._sizes
         centres = _unit(generator.standard_normal((self.classes, 1, self.dimensions)))
         offsets = self._noise((self.classes, self.views), generator)

@@ -12,7 +12,7 @@ from localscore._jit import kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Ints, Seed
 from localscore.recognizability import AGGREGATIONS, Head, Weighting
-from localscore.sim.models.circle import UnitCircle
+from localscore.sim.models.classes import absent_classes
 from localscore.sim.models.datasets import EmbeddingSet
 
 _TRAINING_CLASSES, _TRAINING_SAMPLES, _TRAINING_SEED = 150, 20, 0x7F1A
@@ -55,8 +55,9 @@ class ViewClusters:
     aggregation: str = "both"
 
     def __post_init__(self) -> None:
-        for name in ("probes", "frames", "views"):
+        for name in ("samples", "probes", "frames", "views"):
             _checks.count(getattr(self, name), name)
+        _checks.positive(self.sigma, "sigma")
         _checks.count(self.dimensions, "dimensions", 2)
         _checks.choice(self.aggregation, "aggregation", AGGREGATIONS)
         if _checks.number(self.spread, "spread") < 0:
@@ -70,13 +71,15 @@ class ViewClusters:
     @property
     def gallery_size(self) -> int:
         """Samples in the gallery before any are filtered out."""
-        # Classes are enrolled just as on the circle, which also checks these four parameters.
-        return UnitCircle(self.classes, self.samples, self.sigma, self.non_mated).gallery_size
+        return (self.classes - absent_classes(self.classes, self.non_mated)) * self.samples
 
     def identities(self, rng: Seed = None) -> tuple[Floats, Ints, Floats]:
         """Plain data to experiment on: embeddings, labels and each sample's hidden quality.
 
         Every one of ``classes`` identities gets ``samples`` samples, with no head involved.
+
+        Returns:
+            Embeddings (n, dimensions), labels (n,) and qualities (n,) from 0 to 1.
         """
         generator = np.random.default_rng(rng)
         labels = np.arange(self.classes).repeat(self.samples)
@@ -84,7 +87,11 @@ class ViewClusters:
         return embeddings, labels, quality
 
     def draw(self, rng: Seed = None) -> EmbeddingSet:
-        """A weighted gallery and probe templates. ``aggregation`` does not change the samples."""
+        """Draw new identities. ``aggregation`` does not change the samples.
+
+        Returns:
+            A weighted gallery and probe templates.
+        """
         generator = np.random.default_rng(rng)
         views = self._views(generator)
         enrolled = np.arange(self.gallery_size) // self.samples

@@ -61,7 +61,7 @@ def test_matrices_have_the_requested_moments_and_correlations():
         (lambda: sim.UnitCircle(non_mated=0), "non_mated must lie between"),
         (lambda: sim.UnitCircle(samples=2.5), "samples must be a whole"),
         (lambda: sim.UnitCircle(classes=10**12), "GB"),
-        (lambda: sim.ScoreMatrices(stats(subjects=10**10)), "exact_fnir"),
+        (lambda: sim.ScoreMatrices(stats(subjects=10**10)), "exact_fnir solves"),
         (lambda: sim.ScoreMatrices(stats(mu3=[0.5, 0.6])), "mu3 must be one number"),
         (lambda: sim.ScoreMatrices({"mu3": 0.5}), "ScoreStats"),
     ],

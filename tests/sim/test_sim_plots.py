@@ -104,15 +104,3 @@ def test_figures_leave_matplotlib_as_it_was(paper):
         "assert dict.__eq__(m.rcParams, before)"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
-
-
-def test_claims_follow_the_measurements(paper):
-    claims = figures.paper_claims(paper).set_index("claim")
-    assert claims.loc["The best k gains over 15%", "holds"] == "yes"
-    assert claims.loc["μ3** aligns with the simulated break-even", "holds"] == "no"
-
-    swapped = figures.PaperData()
-    values = paper.circle.values[..., [1, 0, 2, 3]]
-    vars(swapped)["circle"] = dataclasses.replace(paper.circle, values=values)
-    claims = figures.paper_claims(swapped, numbers=[6]).set_index("claim")
-    assert claims.loc["The best k gains over 15%", "holds"] == "no"

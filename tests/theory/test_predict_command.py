@@ -49,6 +49,16 @@ def test_a_papers_table_as_flags(cli):
     assert json.loads(cli("predict", *MOMENTS, *flags.split()).stdout) == expected.to_dict()
 
 
+def test_json_embeddings_are_not_taken_for_statistics(cli, tmp_path):
+    embeddings, labels = views(0, subjects=40)
+    records = [
+        {"path": f"{label}/{row}.jpg", "embedding": vector}
+        for row, (label, vector) in enumerate(zip(labels, embeddings.tolist(), strict=True))
+    ]
+    (tmp_path / "store.json").write_text(json.dumps(records))
+    assert json.loads(cli("predict", "store.json", "--json").stdout)["model"] == "profile"
+
+
 def test_report_keeps_markup_as_text(cli, tmp_path):
     (tmp_path / "a&b.json").write_bytes(STORED.read_bytes())
     cli("predict", "a&b.json", "--report", "page.html")

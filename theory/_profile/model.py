@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from localscore.theory._normal import allowed
+from localscore.metrics.thresholds import allowed_false_accepts
 from localscore.theory._profile.rivals import ANY_RANK, Rivals, at_least, ranked
 from localscore.theory._profile.sampling import Pilot, gain_in_hits
 from localscore.theory._profile.thresholding import Contest, split_rates
@@ -100,7 +100,7 @@ class ProfileModel:
         negatives = tops * kept + tops.unboosted() * (1 - kept) + self.others * (measured - on_top)
 
         total = whole.impostor_scores(growth) * max(growth, 1)
-        rate = (allowed(far, total) + 0.5) / total if far * total >= RESOLVED else far
+        rate = (allowed_false_accepts(far, total) + 0.5) / total if far * total >= RESOLVED else far
         contest = Contest.at(rate, negatives * (1 / measured), positives)
         # One probe's false accepts come together, so the probes that have any are counted.
         probes, mated = whole.mated + whole.non_mated, whole.correct or profile.correct

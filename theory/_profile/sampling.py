@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from localscore._display.verdicts import CANT_TELL
 from localscore._types import Floats
 from localscore.theory._profile.shapes import Group
 from localscore.theory._profile.thresholding import Contest
@@ -58,7 +59,7 @@ def gain_in_hits(contest: Contest, pilot: Pilot) -> Gain:
     baselines = before + counting * _counting_error(baseline, baseline, pilot.mated)
     low, high = _interval(gain, gains, -1)
     found = Gain(gain, low, high, baseline, localscore, *_interval(baseline, baselines, 0))
-    if found.verdict != "can't tell":
+    if found.verdict != CANT_TELL:
         return found
     return replace(found, subjects_to_settle=_subjects_to_settle(found, pilot.subjects))
 

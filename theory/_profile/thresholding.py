@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc, ndtri
 
 from localscore._types import Floats
-from localscore.theory._normal import allowed
+from localscore.metrics.thresholds import allowances, allowed_false_accepts
 from localscore.theory._profile.shapes import Group
 from localscore.theory._profile.weighted_points import Cloud
 from localscore.theory._values import Value
@@ -24,8 +24,8 @@ def split_rates(
     ``scatter`` is the standard deviation of ``negatives`` over splits, with which r jumps.
     """
     sizes = np.maximum(negatives + scatter * _SIZE_QUANTILES, 1)[:, None]
-    r = np.array([[allowed(target, size)] for size in sizes[:, 0]])
-    centre = min((allowed(target, negatives) + 1) / negatives, 0.999)
+    r = allowances(target, sizes)
+    centre = min((allowed_false_accepts(target, negatives) + 1) / negatives, 0.999)
     width = min(np.sqrt(group.design_effect(centre) / (r.min() + 1)), 1.5)
     edges = np.geomspace(centre * np.exp(-5 * width), min(centre * np.exp(5 * width), 1), 61)
     dispersion = group.design_effect(edges) + 1e-6

@@ -201,18 +201,12 @@ def command(
         _output.print_text(str(prediction))
 
 
-def _is_statistics(path: Path) -> bool:
-    """By its suffix or, as ``--save`` takes any name, by its first character."""
-    if path.suffix.lower() == ".json" or not path.is_file():
-        return path.suffix.lower() == ".json"
-    with path.open("rb") as stream:
-        return stream.read(1) == b"{"
-
-
 def _from_file(paths: list[Path], data: _Data, ks: list[int]) -> "ScoreStats":
+    from localscore.theory._storage import is_statistics
+
     if len(paths) > 1:
         raise ValueError("give one file; or several data sets, with --fig4 PICTURE to compare them")
-    if paths and _is_statistics(paths[0]):
+    if paths and is_statistics(paths[0]):
         from localscore.theory import ScoreStats
 
         _inputs.needs(False, "data to measure, not a statistics file", **data.options())
@@ -257,7 +251,9 @@ def _figure4(
     paths: list[Path], data: _Data, ks: list[int], rank: int, targets: tuple[float, float],
     out: Path, as_json: bool,
 ) -> None:  # fmt: skip
-    if not paths or any(map(_is_statistics, paths)):
+    from localscore.theory._storage import is_statistics
+
+    if not paths or any(map(is_statistics, paths)):
         raise ValueError("--fig4 measures the gain too, so it needs one or more DATA files")
     from localscore import figures
     from localscore.protocol.validation import check_predictions

@@ -8,12 +8,15 @@ import typer
 from typer import Option
 
 from localscore._kinds import LATEX, PICTURE, RESULTS
+from localscore._options import needs
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from localscore.io import Embeddings
     from localscore.sim import SweepResult
+    from localscore.theory import ScoreStats
 
 _SHOWN_ROWS = 400
 
@@ -24,8 +27,15 @@ def command(
         typer.Argument(help="A TOML file of settings, which flags override."),
     ] = None,
     model: Annotated[
-        str | None, Option(help="circle (default), matrices, views, or your own as FILE.py:CLASS.")
+        str | None, Option(help="circle (default), sphere, views, matrices, or FILE.py:CLASS.")
     ] = None,
+    data: Annotated[
+        Path | None, Option(help="Instead, draw from your embeddings, or from a statistics file.")
+    ] = None,
+    labels: _inputs.Labels = None,
+    columns: _inputs.Columns = None,
+    label_column: _inputs.LabelColumn = None,
+    similar_labels: _inputs.SimilarLabels = None,
     method: Annotated[
         list[str] | None, Option(metavar="NAMES", help=f"{_inputs.METHODS_HELP} (localscore)")
     ] = None,
@@ -80,10 +90,12 @@ def command(
     from localscore.metrics import METRICS
     from localscore.scoring import METHODS, POOLINGS
     from localscore.sim.config import configure
-    from localscore.sim.models.catalogue import build
+    from localscore.sim.models.catalogue import build, build_from
+    from localscore.theory import ScoreStats
 
     flags: dict[str, Any] = {
         "model": model,
+        "data": data,
         "k": k,
         "clusters": clusters,
         "rank": rank,
@@ -97,7 +109,20 @@ def command(
     }
     effort = {"trials": trials, "width": width, "width_of": width_of, "seed": seed}
     config = configure(file, flags | rates | effort, fixed or [], vary or [])
-    drawn = build(config.pop("model", "circle"), config.pop("parameters"))
+    data, model, values = (
+        config.pop("data", None),
+        config.pop("model", None),
+        config.pop("parameters"),
+    )
+    reading = {"columns": columns, "label_column": label_column, "similar_labels": similar_labels}
+    found = data and _read(data, labels, reading)
+    needs(
+        found and not isinstance(found, ScoreStats),
+        "embeddings as --data",
+        labels=labels,
+        **reading,
+    )
+    drawn = build_from(found, model, values) if found else build(model or "circle", values)
     rng = config.pop("seed", None if checkpoint and checkpoint.exists() else 0)
     outputs = [
         (out, "sweep"),
@@ -106,7 +131,7 @@ def command(
         (plot, PICTURE),
         (checkpoint, "sweep"),
     ]
-    _output.check_outputs(outputs, [file], force)
+    _output.check_outputs(outputs, [file, data, labels], force)
     if plot and len(config["grid"]) > 2:
         raise ValueError("--plot draws up to two swept names; use --out, then plot(at=...)")
     cluster = sim.on_cluster(scheduler) if scheduler else contextlib.nullcontext()
@@ -119,6 +144,14 @@ def command(
         raise
     _write(result, out, csv, latex, plot)
     _print(result, as_json)
+
+
+def _read(path: Path, labels: Path | None, reading: dict[str, Any]) -> "Embeddings | ScoreStats":
+    from localscore.protocol.loading import Reader
+    from localscore.theory._storage import is_statistics
+    from localscore.theory.stats import ScoreStats
+
+    return ScoreStats.load(path) if is_statistics(path) else Reader(**reading).samples(path, labels)
 
 
 def _write(

@@ -43,6 +43,13 @@ def check_predictions(
         the ``measured`` gain; the ``predicted`` gain with its ``low`` and ``high`` ends; and
         ``theorem_gap``, the right side of Eq. 7 or 8 less the left, with the ``theorem_gain`` that
         the proof implies, Φ(rhs) − Φ(lhs). ``figures.figure4`` draws it.
+
+    Examples:
+        >>> import localscore as ls
+        >>> x, y = ls.sim.demo_embeddings(60)
+        >>> data = ls.Gallery(x[::2], y[::2]), x[1::2], y[1::2]
+        >>> check_predictions({"demo": data}, k=1, splits=5)["metric"].tolist()
+        ['fnir', 'tar']
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("datasets must map at least one name to (gallery, probes, probe_labels)")
