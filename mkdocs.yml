@@ -38,6 +38,8 @@ nav:
       - sweeps.md
       - clusters.md
       - evaluate.md
+      - groups.md
+      - published.md
       - predict.md
       - recognizability.md
       - images.md

@@ -3,6 +3,7 @@ from .claims import paper_claims as paper_claims
 from .dataset import plot_embeddings as plot_embeddings
 from .dataset import plot_scores as plot_scores
 from .evaluation import plot_evaluation as plot_evaluation
+from .groups import plot_groups as plot_groups
 from .page import write_page as write_page
 from .paper import paper_figure as paper_figure
 from .paper import write_figures as write_figures

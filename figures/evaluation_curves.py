@@ -3,9 +3,8 @@
 import itertools
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,10 +22,6 @@ from localscore._display import text as display
 from localscore._types import Floats
 from localscore.figures import style
 from localscore.metrics import Curve
-
-if TYPE_CHECKING:
-    from localscore.io import ScoreLists
-    from localscore.protocol.score_lists import ListResult
 
 _DET_TICKS = (1e-6, 1e-4, 0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99)
 _PER_CENT = FuncFormatter(lambda rate, _: display.target(rate).rstrip("%"))
@@ -183,17 +178,3 @@ def panels(drawers: Sequence[Callable[..., Axes]]) -> Figure:
         pixels = max((one.get_window_extent().height for one in legends), default=0)
         figure.set_figheight(rows * max(3.7, 3 + pixels / figure.dpi))
     return figure
-
-
-def list_figure(lists: "ScoreLists", result: "ListResult") -> Figure:
-    """Every plot that the scores of another system allow."""
-    drawers = [
-        partial(plot_scores, {"Genuine": lists.genuine, "Impostor": lists.impostor}),
-        partial(plot_roc, {"": result.roc}),
-        partial(plot_det, {"": result.roc}),
-    ]
-    if result.open_set is not None:
-        drawers.append(partial(plot_det, {"": result.open_set}, open_set=True))
-    if result.cmc is not None:
-        drawers.append(partial(plot_cmc, {"": result.cmc}))
-    return panels(drawers)

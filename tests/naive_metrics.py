@@ -31,7 +31,7 @@ def retrieval(scores, labels, truth, cameras=None, own=None, trapezoid=False):
             kept = (labels != -1) & ~((labels == label) & (cameras == own[probe]))
         same = labels[kept] == label
         same = same[np.lexsort((same, -row[kept]))]
-        if same.any():
+        if same.any() and label != -1:
             precision = np.cumsum(same) / np.arange(1, len(same) + 1)
             if trapezoid:
                 precision = (precision + np.r_[1, precision[:-1]]) / 2

@@ -71,7 +71,7 @@ def test_recognizability_takes_rates_in_per_cent(cli, samples):
 def test_a_printed_threshold_gives_the_printed_rate(cli):
     np.savetxt("genuine.txt", [0.9])
     np.savetxt("impostor.txt", [0.123456449, 0.1])
-    row = cli("metrics", "genuine.txt", "impostor.txt", "--far", "1%").stdout.splitlines()[5]
+    row = cli("metrics", "genuine.txt", "impostor.txt", "--far", "1%").stdout.splitlines()[7]
     assert float(row.split()[3]) == 0.123456449
 
 

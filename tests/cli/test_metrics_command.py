@@ -80,6 +80,10 @@ def test_distances_must_be_declared(cli):
         (["--rule", "loose"], "unknown rule"),
         (["--plot", "p.doc"], "picture format"),
         (["extra.txt"], "one score file"),
+        (["--key", "k.txt"], "--key needs one list"),
+        (["--labels", "k.txt"], "needs --embeddings"),
+        (["--folds", "2"], "folds need one list"),
+        (["--prior", "2"], "between 0 and 1"),
     ],
 )
 def test_bad_options(cli, lists, options, message):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
@@ -132,6 +133,7 @@ SAVED = {
     "json columns": lambda: write(
         "e.json", json.dumps({"Labels": LABELS, "embeddings": VALUES.tolist(), "size": [3]})
     ),
+    "json from pandas": lambda: write("e.json", pd.DataFrame(RECORDS).to_json()),
     "json by key": lambda: write("e.json", json.dumps({key: v for key, _, v in ROWS})),
     "json of paths": lambda: write(
         "e.json", json.dumps([{"identity": f"db/{key}", "embedding": v} for key, _, v in ROWS])

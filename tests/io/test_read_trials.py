@@ -46,9 +46,9 @@ def test_columns_in_any_order(file, order, marks):
     "header", ["enrol,test,label,score", "Model ID,Segment ID,targettype,LLR", "a,b,is_same,score"]
 )
 def test_columns_by_name(file, header):
-    found = io.read_scores(file(f"{header}\n{lines('etms', MARKS[2], gap=',')}"))
-    assert both(found) == EXPECTED
-    assert found.trials.ids[found.trials.pairs[:, 1]].tolist() == ["a/1.wav", "b/1.wav"]
+    found = io.read_trials(file(f"{header}\n{lines('etms', MARKS[2], gap=',')}"))
+    assert both(found.lists()) == EXPECTED
+    assert found.ids[found.pairs[:, 1]].tolist() == ["a/1.wav", "b/1.wav"]
 
 
 @pytest.mark.parametrize("marks", MARKS[::2])
@@ -88,6 +88,8 @@ def test_a_join_names_what_does_not_match(file):
         (lines("ets"), "give the trial key"),
         (lines("met"), "no scores"),
         (lines("etms", ("N", "P")), "could name probes or mark"),
+        ("0,1,2,3\na,a,1,90\na,b,0,12\n", "header that pandas writes"),
+        ("7 7 90 1\n7 8 12 0\n8 8 70 1\n", "3 and 4 could each be"),
         (lines("ssm"), "could each be the scores"),
         (lines("etms", MARKS[2]) * 20 + "a b traget 0.5\n", "line 101.*'traget'"),
     ],
@@ -170,7 +172,7 @@ def test_bob_may_score_with_0_and_1(file):
     assert both(found) == ([1] * 6, [0] * 18)
 
 
-@pytest.mark.parametrize("order", ["etms", "etsm", "mets"])
+@pytest.mark.parametrize("order", ["etms", "etsm", "mets", "smet"])
 def test_ids_and_scores_may_all_be_whole_numbers(file, order):
     ids = {name: str(n) for n, name in enumerate(sorted({i for t in TRIALS for i in t[:2]}), 10)}
     whole = [(ids[e], ids[t], m, int(80 * s)) for e, t, m, s in TRIALS]

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 import localscore as ls
 from localscore import recognizability as recog
+from localscore.recognizability.assessment.gains import Redraws
+from localscore.recognizability.assessment.pairs import Pairs
 from localscore.sim import ViewClusters
 
 MODEL = ViewClusters(classes=20, samples=8, dimensions=64, spread=0.3, sigma=0.5)
@@ -137,3 +139,61 @@ def test_ijb_layout_needs_no_labels(run, tmp_path):
     assert (tmp_path / "erc.png").stat().st_size
     run("aggregate features.npy --ijb-meta meta.txt --method average --out templates.npz")
     np.testing.assert_allclose(np.load("templates.npz")["embeddings"], means, atol=1e-6)
+
+
+def test_the_verdict_follows_the_gain():
+    templates = np.arange(len(ROWS)) // 2
+    good, bad = (
+        recog.assess(ROWS, NAMES, recog.Prediction(q**4, q), templates=templates, fmr=0.01)
+        for q in (QUALITY, 1.01 - QUALITY)
+    )
+    assert (good.helps, bad.helps) == (True, False)
+    assert good.verdict().endswith("use it.")
+    assert "It hurts" in repr(bad)
+    rows = good.templates
+    assert ((rows["low"] <= rows["gain"]) & (rows["gain"] <= rows["high"])).all()
+
+
+def test_redrawn_tars_match_repeating_the_pairs():
+    rng, owners = np.random.default_rng(0), np.arange(60) // 3
+    pairs = Pairs.among(owners, rng)
+    genuine, impostor = rng.normal(2, size=60), rng.normal(size=len(pairs.mated) - 60)
+    redraws = Redraws(pairs, owners, rng)
+    found = redraws.tars(genuine, impostor, [0.05])[0]
+    first, second = owners[pairs.first], owners[pairs.second]
+    expected = [
+        ls.metrics.tar_at_far(
+            genuine.repeat(draw[first[pairs.mated]]),
+            impostor.repeat((draw[first] * draw[second])[~pairs.mated]),
+            0.05,
+        ).value
+        for draw in redraws._draws.astype(int)
+    ]
+    # The count of impostor pairs is taken to first order, which seldom moves the threshold.
+    assert np.abs(found - expected).mean() < 0.01
+
+
+def test_insightface_options_match_its_recipe(run, tmp_path):
+    rng, templates = np.random.default_rng(0), np.arange(len(ROWS)) // 4
+    faceness, media = rng.uniform(0.3, 1, len(ROWS)).round(3), np.arange(len(ROWS)) // 3
+    first, second = np.triu_indices(40, 1)
+    mated = first // 2 == second // 2
+    names = [f"{row}.jpg" for row in range(len(ROWS))]
+    for name, columns in {
+        "meta": (names, templates, media),
+        "pairs": (first, second, mated.astype(int)),
+        "score": (names, *np.full((10, len(ROWS)), 50.5), faceness),
+    }.items():
+        np.savetxt(tmp_path / f"{name}.txt", np.column_stack(columns), fmt="%s")
+    found = run(
+        "evaluate data.npz --ijb-meta meta.txt --ijb-pairs pairs.txt --ijb-faceness score.txt "
+        "--rule nearest --fmr 0.0025"
+    )
+    weighted = pd.DataFrame(ROWS * faceness[:, None]).groupby([templates, media]).mean()
+    pooled = weighted.groupby(level=0).sum().to_numpy()
+    scores = np.array(
+        [naive.cosine(pooled[a], pooled[b]) for a, b in zip(first, second, strict=True)]
+    )
+    expected = ls.metrics.tar_at_far(scores[mated], scores[~mated], 0.0025, rule="nearest")
+    (row,) = (row for row in found["templates"] if row["source"] == "faceness")
+    assert (row["tar"], row["achieved"]) == (expected.value, 2 / 760)

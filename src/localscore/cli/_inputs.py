@@ -19,9 +19,9 @@ Data = Annotated[
     Path | None,
     typer.Argument(
         metavar="DATA",
-        help="Embeddings with labels (.npz, .npy, CSV, TSV, Parquet), of which half of each "
-        "subject's samples are enrolled; or an .npz or .mat file with a gallery and probes, or "
-        "with a score matrix.",
+        help="Embeddings with labels (an array file, a table, JSON, Kaldi or a folder of .npy), of "
+        "which half of each subject's samples are enrolled; or an array file with a gallery and "
+        "probes, or with a score matrix.",
     ),
 ]
 GalleryFile = Annotated[
@@ -38,6 +38,19 @@ GalleryLabels = Annotated[
 ]
 ProbeLabels = Annotated[
     Path | None, typer.Option("--probe-labels", help="A labels file for the probes.")
+]
+DataCameras = Annotated[
+    Path | None, typer.Option("--data-cameras", help="A file of camera ids for DATA.")
+]
+GalleryCameras = Annotated[
+    Path | None, typer.Option("--gallery-cameras", help="A file of camera ids for the gallery.")
+]
+ProbeCameras = Annotated[
+    Path | None, typer.Option("--probe-cameras", help="A file of camera ids for the probes.")
+]
+Groups = Annotated[
+    str | None,
+    typer.Option("--groups", metavar="COLUMN", help="Measure each group at the shared threshold."),
 ]
 Columns = Annotated[
     str | None,

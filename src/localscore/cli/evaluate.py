@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from localscore.cli import _inputs, _output
+from localscore.cli import _inputs, _output, metrics
 
 
 def _many(metavar: str, text: str, *names: str) -> Any:
@@ -25,6 +25,9 @@ def command(
     labels: _inputs.Labels = None,
     gallery_labels: _inputs.GalleryLabels = None,
     probe_labels: _inputs.ProbeLabels = None,
+    data_cameras: _inputs.DataCameras = None,
+    gallery_cameras: _inputs.GalleryCameras = None,
+    probe_cameras: _inputs.ProbeCameras = None,
     columns: _inputs.Columns = None,
     label_column: _inputs.LabelColumn = None,
     similarity: _inputs.Similarity = None,
@@ -71,6 +74,17 @@ def command(
     threshold: Annotated[
         float | None, typer.Option(help="Audit this fixed threshold: what it misses and admits.")
     ] = None,
+    groups: _inputs.Groups = None,
+    retrieval: Annotated[
+        bool, typer.Option("--retrieval", help="Add re-ID's mAP and CMC, which rank samples.")
+    ] = False,
+    trapezoid: Annotated[
+        bool, typer.Option("--trapezoid", help="Take mAP as Market-1501's MATLAB code does.")
+    ] = False,
+    pairs: Annotated[
+        Path | None,
+        typer.Option(help="Measure only these trials of DATA, such as LFW's pairs.txt."),
+    ] = None,
     rank: _inputs.Rank = 1,
     rule: _inputs.Rule = "strict",
     splits: Annotated[
@@ -80,6 +94,10 @@ def command(
             help="How many splits, or a file with each split's non-mated subjects.  [default: 50, "
             "or none if some probes are non-mated already]",
         ),
+    ] = None,
+    split_subjects: Annotated[
+        Path | None,
+        typer.Option(help="The list that .npy splits index.  [default: the sorted subjects]"),
     ] = None,
     non_mated: Annotated[
         str, typer.Option(metavar="RATE", help="The share of subjects that leaves in a split.")
@@ -119,6 +137,8 @@ def command(
     localscore evaluate --demo
     localscore evaluate faces.npz --k 1:5 --report faces.html
     localscore evaluate --gallery g.csv --probes p.csv --pooling center,max
+    localscore evaluate market.mat --retrieval
+    localscore evaluate lfw.npz --pairs pairs.txt
     localscore evaluate --scores distances.csv --distance
     """
     from localscore import _checks
@@ -132,6 +152,27 @@ def command(
     _inputs.needs(open_set, "an open set", fpir=fpir, splits=splits, t_tests=t_tests, median=median)
     _inputs.needs(modality, "--modality", fusion_weight=fusion_weight)
     _inputs.needs(head, "--head", aggregation=aggregation)
+    _inputs.needs(retrieval, "--retrieval", trapezoid=trapezoid)
+    files = loading.Files(
+        data, gallery, probes, scores, labels, gallery_labels, probe_labels, data_cameras,
+        gallery_cameras, probe_cameras,
+    )  # fmt: skip
+    reader = _inputs.reader(columns, label_column, cameras, similar_labels)
+    outputs = evaluate_output.Outputs(csv, latex, report, plots, as_json)
+    if pairs is not None:
+        _inputs.needs(
+            False, "a gallery, and --pairs only scores pairs of DATA", demo=demo, modality=modality,
+            method=method, pooling=pooling, k=k, clusters=clusters, templates=templates,
+            weights=weights, head=head, probe_templates=probe_templates, fpir=fpir, metric=metric,
+            retrieval=retrieval, splits=splits, split_subjects=split_subjects, t_tests=t_tests,
+            csv=csv, latex=latex, report=report, **vars(files) | {"data": None, "labels": None},
+        )  # fmt: skip
+        targets: dict[str, Any] = {"far": _inputs.rates(far, "far"), "rule": rule}
+        targets["thresholds"] = [] if threshold is None else [threshold]
+        outputs.check([pairs, *files.paths()], force, ["pairs"])
+        lists = evaluate_data.pairs(pairs, files, reader, similarity, groups)
+        metrics.show(metrics.measure(lists, distance, targets), outputs.pictures("pairs"), as_json)
+        return
     if replicates:
         _checks.count(replicates, "--replicates, unless 0,", 100)
     tuned = {
@@ -152,17 +193,15 @@ def command(
         "fusion_weights": evaluate_data.fusion_weights(fusion_weight),
         "rank": rank, "eer": eer, "split_tar": t_tests, "allow_overlap": allow_overlap,
     }  # fmt: skip
-    files = loading.Files(data, gallery, probes, scores, labels, gallery_labels, probe_labels)
     request = evaluate_data.Request(
-        files=evaluate_data.modalities(modality, files), demo=demo,
-        reader=_inputs.reader(columns, label_column, cameras, similar_labels), distance=distance,
+        files=evaluate_data.modalities(modality, files), demo=demo, reader=reader,
+        distance=distance, groups=groups, retrieval=retrieval, trapezoid=trapezoid,
         similarity=similarity, clusters=evaluate_data.cluster_counts(clusters), weights=weights,
         templates=templates, head=head, aggregation=aggregation, probe_templates=probe_templates,
-        splits=splits, seed=seed,
+        splits=splits, split_subjects=split_subjects, seed=seed, replicates=replicates,
     )  # fmt: skip
-    outputs = evaluate_output.Outputs(csv, latex, report, plots, as_json)
     outputs.check(request.paths(), force)
-    reports = request.run(options)
+    reports, extras = request.run(options)
     by = "clusters" if clusters else "data"
     tables = Tables(reports, by, replicates, median, t_tests, thresholds)
-    outputs.write(tables, request.title(), demo)
+    outputs.write(tables, extras, request.title(), demo)

@@ -8,12 +8,22 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks, io
+from localscore._types import Array
 from localscore.cli import _inputs
-from localscore.io import Embeddings
-from localscore.protocol import Report, enrol_half, evaluate, loading
+from localscore.cli.evaluate_output import Extras
+from localscore.io import Embeddings, ScoreLists
+from localscore.protocol import (
+    Report,
+    enrol_half,
+    evaluate,
+    loading,
+    measure_groups,
+    measure_retrieval,
+)
 from localscore.protocol.loading import Files, Reader, Source
 
 DEMO_TITLE = "generated demo data, not a real system"
+_GAIT3D = 215, 1000  # The subjects of one split, and of all.
 
 
 def _named(values: list[str], option: str) -> dict[str, str]:
@@ -55,6 +65,16 @@ def cluster_counts(values: list[str] | None) -> dict[str, int | None]:
     return (found | {"all": None} if "all" in words else found) or {"": None}
 
 
+def pairs(
+    path: Path, files: Files, reader: Reader, similarity: str | None, groups: str | None
+) -> ScoreLists:
+    """The scores of ``--pairs``: from DATA, or else the list's own."""
+    if files.data is not None:
+        return reader.trials(path, files.data, files.labels, similarity, groups)
+    _inputs.needs(False, "DATA", labels=files.labels, similarity=similarity)
+    return io.read_scores(path, groups=groups, similar_labels=reader.similar_labels)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """Where the data come from, and how galleries are built of them. Fields mirror the options."""
@@ -71,12 +91,17 @@ class Request:
     aggregation: str | None
     probe_templates: str | None
     splits: str | None
+    split_subjects: Path | None
+    groups: str | None
+    retrieval: bool
+    trapezoid: bool
     seed: int
+    replicates: int
 
     def paths(self) -> list[Path | None]:
         """Every file that is read."""
         named = [path for files in self.files.values() for path in files.paths()]
-        return [*named, self.templates, self.head, self._splits_file]
+        return [*named, self.templates, self.head, self._splits_file, self.split_subjects]
 
     def title(self) -> str:
         """The data's name."""
@@ -91,25 +116,29 @@ class Request:
             else Path(self.splits)
         )
 
-    def run(self, options: dict[str, Any]) -> dict[str, Report]:
+    def run(self, options: dict[str, Any]) -> tuple[dict[str, Report], Extras]:
         """A report for each number of clusters. ``options`` go to `evaluate`."""
         if len(self.files) > 1:
             _inputs.needs(
                 False, "a single modality", templates=self.templates, head=self.head,
-                probe_templates=self.probe_templates,
+                probe_templates=self.probe_templates, retrieval=self.retrieval,
             )  # fmt: skip
+        _inputs.at_most_one(groups=self.groups, probe_templates=self.probe_templates)
+        _inputs.needs(
+            len(self.clusters) == 1, "one gallery, not several --clusters", groups=self.groups
+        )
+        _inputs.needs(self._splits_file, "--splits FILE", split_subjects=self.split_subjects)
         options = options | {"recognizability": self._weighting(), "rng": self.seed}
-        splits = None if self._splits_file is None else io.read_splits(self._splits_file)
         templates = None if self.templates is None else self.reader.samples(self.templates)
         similarities = self._similarities()
         sides = self._sides(similarities, options["allow_overlap"])
-        probes = next(iter(sides.values()))[1]
+        source, probes = next(iter(sides.values()))
+        groups = None if self.groups is None else probes.column(self.groups)
         values = {name: side.embeddings for name, (_, side) in sides.items()}
         if self.probe_templates is not None:
-            options["probe_templates"] = loading.column(
-                probes, self.probe_templates, "--probe-templates"
-            )
-        if splits is not None:
+            options["probe_templates"] = probes.column(self.probe_templates)
+        if self._splits_file is not None:
+            splits = self._splits(self._splits_file, source)
             options["splits"] = [io.like(split, probes.labels) for split in splits]
         elif self.splits is not None:
             options["splits"] = int(self.splits)
@@ -126,7 +155,30 @@ class Request:
                 probe_cameras=probes.cameras, progress=sys.stderr.isatty(), copy=False,
                 timed=bool(name), **options,
             )  # fmt: skip
-        return reports
+        extras = Extras(trapezoid=self.trapezoid)
+        if groups is not None:
+            extras.groups = measure_groups(
+                reports[name], groups, replicates=self.replicates or 1000
+            )
+        if self.retrieval:
+            plain = self.reader.enrol(source, next(iter(similarities.values())))
+            extras.retrieval = measure_retrieval(
+                plain, probes.embeddings, probes.labels,
+                probe_cameras=probes.cameras, trapezoid=self.trapezoid, allow_overlap=True,
+            )  # fmt: skip
+        return reports, extras
+
+    def _splits(self, path: Path, source: Source) -> list[Array]:
+        if self.split_subjects is not None:
+            return io.read_splits(path, io.read_subjects(self.split_subjects))
+        subjects = np.unique(source.labels) if isinstance(source, Embeddings) else source.subjects
+        splits = io.read_splits(path, subjects)
+        if path.suffix.lower() == ".npy" and (len(splits[0]), len(subjects)) == _GAIT3D:
+            raise ValueError(
+                f"{path} looks like Su et al.'s splits of Gait3D, which index an unsorted list of "
+                "subjects; give that list, such as Gait3D.json, as --split-subjects"
+            )
+        return splits
 
     def _weighting(self) -> Any:
         if self.head is None:

@@ -1,16 +1,63 @@
 """What ``localscore evaluate`` prints and writes."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from localscore import io
-from localscore._display.text import printable
+from localscore._display.table import Part, as_text
+from localscore._display.text import percent, printable
 from localscore._files import write_text
 from localscore._kinds import LATEX, PAGE, PICTURE, RESULTS
 from localscore.cli import _output
+from localscore.metrics import Retrieval
+from localscore.protocol import GroupReport
 from localscore.protocol.tables import Tables
 
 _PLOT_FORMATS = ("png", "pdf")
+_RANKS, _MOST_RANKS = (1, 5, 10, 20), 1000
+
+
+@dataclass
+class Extras:
+    """What ``--groups`` and ``--retrieval`` add to the report."""
+
+    trapezoid: bool
+    groups: GroupReport | None = None
+    retrieval: Retrieval | None = None
+
+    def _ranking(self) -> list[str]:
+        if (found := self.retrieval) is None:
+            return []
+        ranks = (f"rank-{r} {percent(found.cmc[r - 1])}%" for r in _RANKS if r <= len(found.cmc))
+        return [
+            f"Retrieval by sample, of {found.probes:,} probes: mAP {percent(found.map)}%"
+            f"{' (trapezoid)' * self.trapezoid}, {', '.join(ranks)}."
+        ]
+
+    def findings(self) -> list[str]:
+        """Both in a few sentences."""
+        return self._ranking() + (self.groups.findings() if self.groups else [])
+
+    def parts(self) -> list[Part]:
+        """Both in full."""
+        return [*self._ranking(), *(self.groups.parts() if self.groups else [])]
+
+    def record(self) -> dict[str, Any]:
+        """Both as plain values, for JSON."""
+        found = self.retrieval
+        return {
+            "groups": self.groups and self.groups.to_dict(),
+            "retrieval": found
+            and {
+                "map": found.map,
+                "cmc": found.cmc[:_MOST_RANKS],
+                "probes": found.probes,
+                "trapezoid": self.trapezoid,
+            },
+        }
 
 
 @dataclass(frozen=True)
@@ -23,37 +70,49 @@ class Outputs:
     plots: Path | None
     as_json: bool
 
-    def _pictures(self, kind: str) -> list[Path]:
+    def pictures(self, kind: str) -> list[Path]:
+        """The files of one plot."""
         return [self.plots / f"{kind}.{suffix}" for suffix in _PLOT_FORMATS if self.plots]
 
-    def check(self, inputs: list[Path | None], force: bool) -> None:
+    def check(self, inputs: list[Path | None], force: bool, kinds: Sequence[str] = ()) -> None:
         """Refuse outputs that cannot be written, or would replace an input, before any work."""
         paths = [(self.csv, RESULTS), (self.latex, LATEX), (self.report, PAGE)]
         if self.plots is not None:
             from localscore.figures.evaluation import KINDS
 
-            paths += [(path, PICTURE) for kind in KINDS for path in self._pictures(kind)]
+            paths += [
+                (path, PICTURE)
+                for kind in kinds or [*KINDS, "groups"]
+                for path in self.pictures(kind)
+            ]
         _output.check_outputs(paths, inputs, force)
 
-    def write(self, tables: Tables, title: str, demo: bool) -> None:
+    def write(self, tables: Tables, extras: Extras, title: str, demo: bool) -> None:
         """Print the results, then write the files. Generated data are labelled in every one."""
         if self.as_json:
-            _output.print_json({"data": title, "generated": demo, **tables.record()})
+            _output.print_json(
+                {"data": title, "generated": demo, **tables.record(), **extras.record()}
+            )
         else:
             _output.print_text(f"Data: {printable(title)}\n{tables.to_text()}")
+            if parts := extras.parts():
+                _output.print_text(f"\n{as_text(parts)}")
         if self.csv is not None:
             io.write_table(tables.flat().assign(data=title) if demo else tables.flat(), self.csv)
         if self.latex is not None:
             write_text(self.latex, tables.to_latex(f"Results on {title}."))
         if self.plots is not None:
-            from localscore.figures import evaluation, style
+            from localscore.figures import evaluation, groups, style
 
-            for kind, figure in evaluation.evaluation_figures(tables, title.capitalize() * demo):
-                for path in self._pictures(kind):
+            drawn = evaluation.evaluation_figures(tables, title.capitalize() * demo)
+            more = [("groups", groups.groups_figure(extras.groups))] if extras.groups else []
+            for kind, figure in itertools.chain(drawn, more):
+                for path in self.pictures(kind):
                     style.save(figure, path)
         if self.report is not None:
             from localscore.figures.evaluation import write_evaluation
 
+            next(iter(tables.reports.values())).notes.extend(extras.findings())
             write_evaluation(tables, self.report, f"LocalScore on {title}")
         for path in filter(None, (self.csv, self.latex, self.plots, self.report)):
             _output.note(f"Wrote {path}")

@@ -1,5 +1,6 @@
 """``localscore metrics``: error rates from files of comparison scores."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,10 +11,7 @@ from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
     from localscore.io import ScoreLists
-    from localscore.metrics import OperatingPoint
-    from localscore.protocol.score_lists import ListResult
-
-_RANKS = (1, 5, 10, 20)
+    from localscore.protocol import ListResult
 
 
 def command(
@@ -21,17 +19,34 @@ def command(
         list[Path] | None,
         typer.Argument(
             metavar="FILES",
-            help="One file in bob's 2-, 4- or 5-column or CSV format, or two lists of scores: "
-            "genuine, then impostor.",
+            help="A list of trials, or one of bob's files; or two lists of scores: genuine, then "
+            "impostor.",
         ),
     ] = None,
     genuine: Annotated[Path | None, typer.Option(help="Genuine scores, one per line.")] = None,
     impostor: Annotated[Path | None, typer.Option(help="Impostor scores, one per line.")] = None,
+    key: Annotated[
+        Path | None, typer.Option(help="The list that says which trials are genuine.")
+    ] = None,
+    embeddings: Annotated[
+        Path | None, typer.Option(help="Score the trials from these embeddings.")
+    ] = None,
+    labels: Annotated[Path | None, typer.Option(help="A labels file for --embeddings.")] = None,
+    similarity: _inputs.Similarity = None,
     far: _inputs.Far = None,
     fpir: _inputs.Fpir = None,
     threshold: Annotated[
         list[float] | None, typer.Option(help="Also measure at this threshold. Repeatable.")
     ] = None,
+    prior: Annotated[
+        str, typer.Option(metavar="RATE", help="The DCF's probability of a target trial.")
+    ] = "0.01",
+    miss_cost: Annotated[float, typer.Option(help="The DCF's cost of a miss.")] = 1.0,
+    false_alarm_cost: Annotated[float, typer.Option(help="Its cost of a false alarm.")] = 1.0,
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Give the accuracy over this many runs of trials.")
+    ] = None,
+    groups: _inputs.Groups = None,
     rank: _inputs.Rank = 1,
     rule: _inputs.Rule = "strict",
     distance: _inputs.Distance = None,
@@ -42,113 +57,68 @@ def command(
     force: _output.Force = False,
     as_json: _output.Json = False,
 ) -> None:
-    """Compute TAR, EER, FNIR and CMC from files of scores.
+    """Compute EER, minDCF, TAR, FNIR and CMC from files of scores.
 
     NaN is a failure to acquire, and is counted. FNIR and CMC need a file that compares every
     probe with every enrolled model.
+
+    \b
+    localscore metrics scored_trials.txt
+    localscore metrics scores --key trials
+    localscore metrics trials.txt --embeddings xvector.scp
+    localscore metrics --genuine genuine.txt --impostor impostor.txt
     """
     from localscore import io
-    from localscore.metrics.direction import are_distances
-    from localscore.protocol.score_lists import measure_lists
 
     paths = [*(files or []), *(path for path in (genuine, impostor) if path is not None)]
     if len(paths) not in (1, 2) or (genuine is None) != (impostor is None):
-        raise ValueError("give one score file in bob's format, or both --genuine and --impostor")
-    _output.check_outputs([(plot, PICTURE)], paths, force)
-    fars, fpirs = _inputs.rates(far, "far"), _inputs.rates(fpir, "fpir")
-    if len(paths) == 1:
-        lists = io.read_scores(*paths, similar_labels=similar_labels)
+        raise ValueError("give one score file, or both --genuine and --impostor")
+    _inputs.at_most_one(key=key, embeddings=embeddings)
+    _inputs.needs(embeddings, "--embeddings", labels=labels, similarity=similarity)
+    _inputs.needs(
+        len(paths) == 1, "one list of trials", key=key, embeddings=embeddings, groups=groups
+    )
+    _output.check_outputs([(plot, PICTURE)], [*paths, key, embeddings, labels], force)
+    options = {
+        "far": _inputs.rates(far, "far"), "fpir": _inputs.rates(fpir, "fpir"),
+        "prior": _inputs.rate(prior, "prior"), "miss_cost": miss_cost,
+        "false_alarm_cost": false_alarm_cost, "thresholds": threshold or (), "folds": folds,
+        "rank": rank, "rule": rule,
+    }  # fmt: skip
+    if embeddings is not None:
+        reader = replace(_inputs.reader(), similar_labels=similar_labels)
+        lists = reader.trials(paths[0], embeddings, labels, similarity, groups)
+    elif len(paths) == 1:
+        lists = io.read_scores(paths[0], key, groups=groups, similar_labels=similar_labels)
     else:
         lists = io.read_score_lists(*paths)
-    distance = are_distances(lists.genuine, lists.impostor, distance, lists.distance)
-    result = measure_lists(
-        lists, far=fars, fpir=fpirs, thresholds=threshold or (), rank=rank, rule=rule,
-        distance=distance,
-    )  # fmt: skip
+    result = measure(lists, distance, options)
     if fpir and not result.identification:
         raise ValueError(
             "FNIR needs a file that compares each probe with each model exactly once, and has "
             "non-mated probes; leave out --fpir"
         )
-    if plot is not None:
-        from localscore.figures import evaluation_curves, style
+    show(result, [plot] if plot else [], as_json)
 
-        style.save(evaluation_curves.list_figure(lists, result), plot)
+
+def measure(lists: "ScoreLists", distance: bool | None, options: dict[str, Any]) -> "ListResult":
+    """`measure_lists`, with a warning where a declared direction looks reversed."""
+    from localscore.metrics.direction import are_distances
+    from localscore.protocol import measure_lists
+
+    distance = are_distances(lists.genuine, lists.impostor, distance, lists.distance)
+    return measure_lists(lists, distance=distance, **options)
+
+
+def show(result: "ListResult", pictures: list[Path], as_json: bool) -> None:
+    """Draw the result into each of ``pictures``, and print it."""
+    if pictures:
+        from localscore.figures import score_lists, style
+
+        figure = score_lists.list_figure(result)
+        for path in pictures:
+            style.save(figure, path)
     if as_json:
-        _output.print_json(
-            _record(lists, result) | {"rule": rule, "rank": rank, "distance": distance}
-        )
+        _output.print_json(result.to_dict())
     else:
-        _print(lists, result, rank)
-        if len(paths) == 1 and result.cmc is None:
-            typer.echo(
-                "\nNo CMC or FNIR: the file does not compare each probe with each model once."
-            )
-
-
-def _with_failures(point: "OperatingPoint", lists: "ScoreLists") -> float:
-    return float(point.hits / (point.positives + lists.genuine_failures))
-
-
-def _record(lists: "ScoreLists", result: "ListResult") -> dict[str, Any]:
-    failures = lists.genuine_failures + lists.impostor_failures
-    return {
-        "genuine": len(lists.genuine),
-        "impostor": len(lists.impostor),
-        "failures_to_acquire": {
-            "genuine": lists.genuine_failures,
-            "impostor": lists.impostor_failures,
-            "rate": failures / (failures + len(lists.genuine) + len(lists.impostor)),
-        },
-        "eer": result.roc.equal_error_rate(),
-        "tar": [
-            vars(point) | {"value_with_failures": _with_failures(point, lists)}
-            for point in result.verification
-        ],
-        "fnir": [vars(point) for point in result.identification],
-        "cmc": result.cmc,
-    }
-
-
-def _columns(points: "list[OperatingPoint]", value: str, false: str, hits: str) -> dict[str, Any]:
-    from math import isnan
-
-    from localscore._display.text import percent, target
-
-    return {
-        f"Target {false}": [
-            "–" if isnan(p.target) else target(p.target) + ("" if p.resolved else " *")
-            for p in points
-        ],
-        f"{value} %": [percent(p.value) for p in points],
-        # Every digit: a threshold rounded down would accept the impostor who set it.
-        "Threshold": [repr(float(p.threshold)) for p in points],
-        f"Achieved {false}": [target(p.achieved) for p in points],
-        hits: [f"{p.hits}/{p.positives}" for p in points],
-        "False accepts": [f"{p.false_accepts}/{p.negatives}" for p in points],
-    }
-
-
-def _print(lists: "ScoreLists", result: "ListResult", rank: int) -> None:
-    from localscore._display.text import percent
-
-    typer.echo(f"{len(lists.genuine):,} genuine and {len(lists.impostor):,} impostor scores")
-    columns = _columns(result.verification, "TAR", "FAR", "True accepts")
-    if lists.genuine_failures or lists.impostor_failures:
-        typer.echo(
-            f"Failures to acquire: {lists.genuine_failures:,} genuine and "
-            f"{lists.impostor_failures:,} impostor, in addition"
-        )
-        shares = [percent(_with_failures(point, lists)) for point in result.verification]
-        columns["TAR % with failures"] = shares
-    typer.echo(f"EER {percent(result.roc.equal_error_rate())}%\n")
-    _output.print_table(columns)
-    if result.identification:
-        typer.echo()
-        hits = f"Identified within rank {rank}"
-        _output.print_table(_columns(result.identification, "FNIR", "FPIR", hits))
-    if (cmc := result.cmc) is not None:
-        ranks = [r for r in sorted({*_RANKS, rank}) if r <= len(cmc)]
-        typer.echo("\nCMC: " + ", ".join(f"rank {r} {percent(cmc[r - 1])}%" for r in ranks))
-    if not all(point.resolved for point in result.verification + result.identification):
-        typer.echo("\n* Too few negatives to resolve this target.")
+        _output.print_text(repr(result))

@@ -8,7 +8,7 @@ import typer
 from localscore._kinds import PICTURE, RESULTS
 from localscore.cli import recognizability_options as options
 from localscore.cli._inputs import Labels, Rule, Seed, SimilarLabels, rates
-from localscore.cli._output import Force, Json, check_outputs, note, print_json, print_table
+from localscore.cli._output import Force, Json, check_outputs, note, print_json, print_text
 
 if TYPE_CHECKING:
     from localscore._types import Floats
@@ -153,9 +153,6 @@ def _print(result: "Assessment", as_json: bool) -> None:
         tables = {
             name: getattr(result, name).to_dict("records") for name in ("quality", "templates")
         }
-        print_json({"protocol": result.protocol, **tables})
+        print_json({"verdict": result.verdict(), "protocol": result.protocol, **tables})
         return
-    typer.echo(result.summary())
-    for title, table in result.tables().items():
-        typer.echo(f"\n{title}")
-        print_table(table)
+    print_text(repr(result))

@@ -177,7 +177,7 @@ def _add(
     weights: Text,
 ) -> None:  # fmt: skip
     from localscore.io import like
-    from localscore.protocol.loading import as_known, column
+    from localscore.protocol.loading import as_known
 
     if weights is None and gallery.enrolled.is_weighted:
         raise ValueError(f"the gallery is weighted, so name the weights in {path} with --weights")
@@ -187,7 +187,7 @@ def _add(
         new.embeddings,
         as_known(new.labels if label is None else [label] * len(new.embeddings), gallery),
         cameras=None if known is None or cameras is None else like(cameras, known),
-        weights=None if weights is None else column(new, weights, "--weights"),
+        weights=None if weights is None else new.column(weights),
     )
 
 

@@ -17,6 +17,7 @@ Place = Callable[[int], str]
 LONGEST_LABEL = 1000
 
 _DECIMAL = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
+_UNCLEAN = r"[^!-&(-~]"  # A space, an apostrophe, or anything outside ASCII.
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -35,6 +36,13 @@ def to_numpy(column: Column) -> Array:
 def matches(column: Column, pattern: str) -> Array:
     """Which cells match a regular expression."""
     return to_numpy(pc.match_substring_regex(column, pattern))
+
+
+def is_blank(column: Column) -> Array:
+    """Which cells are empty, or white space."""
+    lengths = to_numpy(pc.binary_length(column))
+    blank: Array = (lengths == 0) | to_numpy(pc.utf8_is_space(column))
+    return blank
 
 
 def plain_numbers(column: Column) -> Floats | None:
@@ -71,4 +79,15 @@ def distinct(column: Column) -> tuple[list[str], Ints]:
     encoded = pc.dictionary_encode(column)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
-    return list(map(cleaned, encoded.dictionary.to_pylist())), to_numpy(encoded.indices)
+    texts = encoded.dictionary.to_pylist()
+    codes = to_numpy(encoded.indices)
+    if not matches(encoded.dictionary, _UNCLEAN).any():
+        return texts, codes
+    return renumbered(list(map(cleaned, texts)), codes)
+
+
+def renumbered(texts: list[str], codes: Ints) -> tuple[list[str], Ints]:
+    """The texts without repeats, and the indices into them that follow."""
+    places: dict[str, int] = {}
+    merged = np.array([places.setdefault(text, len(places)) for text in texts], np.int32)
+    return list(places), merged[codes]

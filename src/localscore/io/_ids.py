@@ -30,10 +30,11 @@ def rows_of(known: Array, wanted: Array) -> Ints:
     Ids match exactly, or else without a media extension and any folders that only one side has. An
     id that could mean two rows matches none.
     """
-    sides = [list(map(_spelling.cleaned, ids.tolist())) for ids in (known, wanted)]
-    rows = _unique_rows(*sides)
+    rows = _unique_rows(known.tolist(), wanted.tolist())
     if rows.min(initial=0) >= 0:
         return rows
+    sides = [list(map(_spelling.cleaned, ids.tolist())) for ids in (known, wanted)]
+    rows = _unique_rows(*sides)
     parts = [[_parts(_EXTENSIONS.sub("", name)) for name in side] for side in sides]
     depth = min(len(name) for side in parts for name in side)
     tails = [["/".join(name[-depth:]) for name in side] for side in parts]
@@ -43,9 +44,9 @@ def rows_of(known: Array, wanted: Array) -> Ints:
 
 
 def _unique_rows(known: list[str], wanted: list[str]) -> Ints:
-    rows: dict[str, int] = {}
-    for row, name in enumerate(known):
-        rows[name] = -1 if name in rows else row
+    rows = dict(zip(known, range(len(known)), strict=True))
+    if len(rows) < len(known):
+        rows |= {name: -1 for name, count in Counter(known).items() if count > 1}
     return np.array([rows.get(name, -1) for name in wanted], np.int64)
 
 

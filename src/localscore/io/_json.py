@@ -46,6 +46,8 @@ def _fields(value: Any, path: FilePath) -> dict[str, list[Any]]:
     """The columns of a list of records, an object of columns, or an object of vectors by id."""
     if not isinstance(value, dict):
         return _of_records(value if isinstance(value, list) else [value], path)
+    if _is_by_column(value):  # As pandas writes by default: each column's cells by row number.
+        return {name: list(cells.values()) for name, cells in value.items()}
     lists = {name: item for name, item in value.items() if isinstance(item, list) and item}
     if named := [name for name in value if _names.key(name) in _FIELDS]:
         first = lists.get(named[0], [None])
@@ -62,6 +64,12 @@ def _fields(value: Any, path: FilePath) -> dict[str, list[Any]]:
             "list of records, each with a 'label' and an 'embedding'"
         )
     return {"key": list(value)} | _of_records(list(value.values()), path)
+
+
+def _is_by_column(value: dict[str, Any]) -> bool:
+    rows = [list(cells) if isinstance(cells, dict) else None for cells in value.values()]
+    alike = all(row is not None and row == rows[0] for row in rows)
+    return alike and any(_names.key(name) in _FIELDS for name in value)
 
 
 def _of_records(records: list[Any], path: FilePath) -> dict[str, list[Any]]:

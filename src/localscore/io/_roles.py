@@ -49,6 +49,13 @@ def read(path: FilePath) -> Table:
     if _arrays.is_archive(path):
         return _table.of_arrays(_arrays.read_archive(path), path)
     table = _table.read(path, _HEADER, spaces=True)
+    if not table.has_header and table.separator != _layout.SPACES and len(table.names) > 1:
+        first = [str(column[0]) for column in table.columns]
+        if (numbers := first[not first[0] :]) == list(map(str, range(len(numbers)))):
+            raise ValueError(
+                f"{path}: the first row, {', '.join(first)}, could be a trial, or the header that "
+                f"pandas writes; {_HINT}"
+            )
     if table.names[0] == "Unnamed: 0" and len(table.names) > 1:
         table = replace(table, names=table.names[1:], columns=table.columns[1:])
     if all(name.isdigit() for name in table.names):
@@ -78,16 +85,10 @@ def flags(table: Table, name: str) -> Array:
     return found
 
 
-def places_in(places: dict[str, int], texts: list[str]) -> Ints:
-    """Each text's number in ``places``, which grows to hold them all."""
-    return np.array([places.setdefault(text, len(places)) for text in texts], np.int32)
-
-
 def numbered(table: Table, names: list[str]) -> tuple[Array, Ints]:
     """The distinct cells of some columns, and (columns, rows) each cell's place among them."""
-    places: dict[str, int] = {}
-    columns = [places_in(places, texts)[codes] for texts, codes in map(table.distinct, names)]
-    return np.array(list(places)), np.array(columns)
+    texts, codes = table.distinct(*names)
+    return np.array(texts), codes.reshape(len(names), -1)
 
 
 def has_fractions(table: Table, name: str) -> bool:
@@ -103,7 +104,7 @@ def flag_columns(table: Table) -> list[str]:
     def holds_flags(name: str) -> bool:
         if None in map(flag, _cells.distinct(table.text(name)[:50])[0]):
             return False
-        texts = _cells.distinct(table.text(name))[0]
+        texts = _cells.distinct(pc.unique(table.text(name)))[0]
         kinds = set(map(flag, texts))
         # Among words, an unknown one is a slip that reading will name. Among numbers, it is an id.
         words = not any(map(_layout.is_number, texts))
@@ -135,7 +136,8 @@ def named(table: Table) -> Table:
     rest = [name for name in table.names if name not in marks]
     scores = [name for name in rest if has_fractions(table, name)]
     if len(rest) in (1, 3):  # With two, they are the ids, unless one plainly holds scores.
-        scores = scores or [name for name in rest if table.is_numeric(name)][-1:] or rest[-1:]
+        usual = rest[:1] if marks == ["2"] and width == 4 else rest  # A mark never parts the ids.
+        scores = scores or [name for name in usual if table.is_numeric(name)][-1:] or rest[-1:]
     if len(scores) > 1:
         raise ValueError(
             f"{table.path}: the columns {' and '.join(scores)} could each be the scores; {_HINT}"
@@ -163,10 +165,14 @@ def _is_bob(table: Table, marks: list[str]) -> bool:
         return bool(same.any())
     mated = flags(table, marks[0]) == GENUINE
     if marks == ["4"]:  # Few genuine trials are of a sample against itself.
-        return bool(same[mated].mean() > 0.5)
+        if (bob := bool(same[mated].mean() > 0.5)) and table.is_numeric("3"):
+            raise ValueError(f"{table.path}: the columns 3 and 4 could each be the scores; {_HINT}")
+        return bob
     # No sample is its own impostor, and no pair of samples is both genuine and not.
-    pairs = _pair_codes(table, [name for name in "123" if name not in marks])
-    both = len(np.intersect1d(pairs[mated], pairs[~mated]))
+    sides = [name for name in "123" if name not in marks]
+    some = _cells.to_numpy(pc.is_in(table[sides[0]], table[sides[0]][:50]))
+    pairs = _pair_codes(table.kept(some), sides)
+    both = len(np.intersect1d(pairs[mated[some]], pairs[~mated[some]]))
     return 2 * both > len(np.unique(pairs)) or (marks == ["3"] and not mated[same].all())
 
 

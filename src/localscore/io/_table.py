@@ -107,14 +107,19 @@ class Table:
             )
         return np.ascontiguousarray(values.T)
 
-    def distinct(self, name: str) -> tuple[list[str], Ints]:
-        """A column's distinct cells, none of them empty, and each row's index among them."""
-        texts, codes = _cells.distinct(self.text(name))
-        for code, text in enumerate(texts):
+    def distinct(self, *names: str) -> tuple[list[str], Ints]:
+        """Some columns' distinct cells, none of them empty, and each cell's index among them.
+
+        The indices of one column follow those of the last.
+        """
+        chunks = [chunk for name in names for chunk in self.text(name).chunks]
+        texts, codes = _cells.distinct(pa.chunked_array(chunks))
+        for text in (min(texts, key=len), max(texts, key=len)):
             if not 0 < len(text) <= _cells.LONGEST_LABEL:
                 problem = f"longer than {_cells.LONGEST_LABEL:,} characters" if text else "empty"
-                row = int(np.argmax(codes == code))
-                raise ValueError(f"{self.place(row, name)}: the cell is {problem}; correct its row")
+                column, row = divmod(int(np.argmax(codes == texts.index(text))), len(self))
+                place = self.place(row, names[column])
+                raise ValueError(f"{place}: the cell is {problem}; correct its row")
         return texts, codes
 
     def labels(self, name: str) -> Array:

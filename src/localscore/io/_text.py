@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from localscore._types import Array, FilePath
+from localscore._types import FilePath
 from localscore.io import _cells, _layout
 from localscore.io._cells import Column
 from localscore.io._layout import ONE_COLUMN, SPACES, Layout
@@ -28,7 +28,7 @@ def read_columns(path: FilePath, data: bytes, layout: Layout) -> tuple[list[str]
         _explain(path, data, layout, error)
     names = list(layout.header or map(str, range(1, layout.width + 1)))
     named = max((at for at, name in enumerate(layout.header or (), 1) if name), default=0)
-    while len(columns) > max(named, 1) and _is_blank(columns[-1]).all():
+    while len(columns) > max(named, 1) and _cells.is_blank(columns[-1]).all():
         columns.pop()
     if layout.header and not named <= len(columns) <= len(names):
         raise ValueError(
@@ -119,19 +119,13 @@ def _spaced(data: bytes, layout: Layout, only_ascii: bool) -> list[Column]:
     return [pc.list_flatten(pc.list_slice(cells, at, at + 1)) for at in range(layout.width)]
 
 
-def _is_blank(column: Column) -> Array:
-    lengths = _cells.to_numpy(pc.binary_length(column))
-    blank: Array = (lengths == 0) | _cells.to_numpy(pc.utf8_is_space(column))
-    return blank
-
-
 def _without_gaps(columns: list[Column]) -> list[Column]:
     """The columns without rows of bare separators, and without comments."""
-    drop = _is_blank(columns[0])
+    drop = _cells.is_blank(columns[0])
     for column in columns[1:]:
         if not drop.any():
             break
-        drop &= _is_blank(column)
+        drop &= _cells.is_blank(column)
     if _cells.to_numpy(pc.starts_with(columns[0], "#")).any():
         marked = _cells.matches(columns[0], r"^#( |$)")
         telling = [column.filter(marked).to_pylist() for column in columns[: _layout.TELLING]]

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from localscore import _checks
 from localscore._types import Array, Bools, Floats, Ints
+from localscore.io import _ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,31 @@ class Embeddings:
             {name: values[rows] for name, values in self.extras.items()},
             self.columns,
         )
+
+    def column(self, name: str) -> Array:
+        """One value for each sample: the array or column of that name in the file."""
+        columns = self.extras | {"camera": self.cameras, "cameras": self.cameras}
+        if (found := columns.get(name.lower())) is None:
+            held = _checks.listing(map(repr, self.extras)) or "none"
+            raise ValueError(f"there is no column {name!r}; the file's other columns are: {held}")
+        return found
+
+    def rows_of(self, ids: Array) -> Ints:
+        """The row of each id among the samples' ``paths`` or ``keys``.
+
+        Ids match exactly, or else without a media extension and folders that only one side has.
+        """
+        if (known := _ids.among(self.extras, self.labels)) is None:
+            raise ValueError(
+                "the embeddings have no ids to find the samples by; store 'paths' or 'keys' with "
+                "them, or give a labels file with a column 'path' or 'key'"
+            )
+        if ((rows := _ids.rows_of(known, ids.astype(str))) < 0).any():
+            raise ValueError(
+                f"there is no embedding, or there are several, for {_checks.listing(ids[rows < 0])}"
+                f"; the embeddings' ids are like {str(known[0])!r}"
+            )
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +111,10 @@ class Trials:
     attacks: int = 0
 
     def __len__(self) -> int:
-        return next(len(one) for one in (self.scores, self.mated) if one is not None)
+        held = (self.scores, self.mated, self.pairs)
+        return next((one.shape[-1] for one in held if one is not None), 0)
 
-    def lists(self, source: object) -> "ScoreLists":
+    def lists(self, source: object = "the list of trials") -> "ScoreLists":
         """The genuine and impostor scores. ``source`` names the file in an error."""
         if self.mated is None:
             raise ValueError(
@@ -96,7 +124,7 @@ class Trials:
         if self.scores is None:
             raise ValueError(
                 f"{source} lists trials, but no scores; give it as --key beside the scores, or "
-                "score it with --embeddings"
+                "score it with --embeddings (in evaluate, give them as DATA)"
             )
         sides = self.scores[self.mated], self.scores[~self.mated]
         return replace(ScoreLists.of(*sides, self.distance, source), trials=self)

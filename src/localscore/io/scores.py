@@ -45,17 +45,23 @@ def read_scores(
         >>> lists.genuine.tolist(), lists.impostor.tolist()
         ([0.9], [0.2])
     """
+    table = None
     if key is not None:
         scored, truth = (
             trials.read_trials(one, groups=groups, similar_labels=similar_labels)
             for one in (path, key)
         )
-        return trials.joined(scored, truth, path, key).lists(key)
-    if not _is_table(path):
-        return trials.read_trials(path).lists(path)
-    found, table = trials.from_table(_roles.read(path), groups, similar_labels)
-    lists = found.lists(path)
-    if found.subjects is None or found.scores is None:
+        found = trials.joined(scored, truth, path, key)
+    elif _is_table(path):
+        found, table = trials.from_table(
+            _roles.read(path), groups, similar_labels, ids=bool(groups)
+        )
+    else:
+        found = trials.read_trials(path)
+    lists = found.lists(key or path)
+    if groups is not None and found.groups is None:
+        raise ValueError(f"{path} has no column {groups!r} to take the groups from")
+    if table is None or found.subjects is None or found.scores is None:
         return lists
     return _with_matrix(lists, table, found.scores, *found.subjects)
 
@@ -177,10 +183,8 @@ def _starts_as_pandas(cells: _cells.Column) -> bool:
 
 def _groups(table: Table, role: _names.Role, subjects: Ints) -> tuple[Ints, Array]:
     """Each row's probe or model, numbered from 0, and the subject of each of those."""
-    ids = subjects
-    if (name := _names.pick(table.names, role, table.path)) is not None:
-        texts, codes = _cells.distinct(table.text(name))
-        ids = _roles.places_in({}, texts)[codes]
+    name = _names.pick(table.names, role, table.path)
+    ids = subjects if name is None else _cells.distinct(table.text(name))[1]
     owners = np.full(ids.max() + 1, -1)
     owners[ids] = subjects
     if owners.min() >= 0 and (owners[ids] == subjects).all():

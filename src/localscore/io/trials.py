@@ -52,9 +52,12 @@ def read_vector(path: FilePath) -> Floats:
 
 
 def from_table(
-    given: Table, groups: str | None = None, similar: str | None = None
+    given: Table, groups: str | None = None, similar: str | None = None, *, ids: bool = True
 ) -> tuple[Trials, Table]:
-    """The trials, and their rows under the names that the columns were taken to have."""
+    """The trials, and their rows under the names that the columns were taken to have.
+
+    Numbering the ``ids`` is most of the work, so a caller that needs none can leave them out.
+    """
     table, path = _roles.named(given), given.path
     score = _names.pick(table.names, _roles.SCORE, path)
     claimed = _names.pick(table.names, _roles.CLAIMED, path)
@@ -78,11 +81,11 @@ def from_table(
         sides = [claimed, _names.require(table.names, _roles.REAL, path, remedy)]
         names, subjects = _roles.numbered(table, sides)
         spelled = reconciled(names, similar, source=path).tolist()
-        subjects = _roles.places_in({}, spelled)[subjects]
+        subjects = _cells.renumbered(spelled, subjects)[1]
         found = replace(found, mated=subjects[0] == subjects[1], subjects=subjects)
-    elif sides := _sides(table, {score, mark}, groups):
-        ids, pairs = _roles.numbered(table, sides)
-        found = replace(found, ids=ids, pairs=pairs)
+    elif (sides := _sides(table, {score, mark}, groups)) and ids:
+        names, pairs = _roles.numbered(table, sides)
+        found = replace(found, ids=names, pairs=pairs)
     if (fold := _names.pick(table.names, _FOLD, path)) is not None:
         found = replace(found, folds=table.values(fold))
     if groups and (column := _names.pick(table.names, [[_names.key(groups)]], path)):
@@ -126,7 +129,7 @@ def _sides(table: Table, taken: set[str | None], groups: str | None) -> list[str
         ]
     usable = [name for name in named if name and table.is_plain(name)]
     # Columns that only may be ids must not stop the reading of a file that needs none.
-    whole = len(usable) == 2 and not any("" in _cells.distinct(table.text(n))[0] for n in usable)
+    whole = len(usable) == 2 and not any(_cells.is_blank(table.text(n)).any() for n in usable)
     return usable if whole else []
 
 
@@ -134,8 +137,6 @@ def _meaning(trials: Trials, columns: list[str], has_header: bool) -> str:
     text = f"{len(trials):,} trials, "
     text += "from the columns " if has_header else "with the columns taken as "
     text += ", ".join(columns)
-    if trials.pairs is not None and (own := np.count_nonzero(np.equal(*trials.pairs))):
-        text += f"; {own:,} of them have one id on both sides"
     return text + f"; {trials.attacks:,} attack rows are left out" * bool(trials.attacks)
 
 
@@ -171,7 +172,8 @@ def _rows(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> In
         return np.arange(len(held))
     order = np.argsort(held)
     held, scores = held[order], scored.scores[order]
-    places = np.minimum(np.searchsorted(held, wanted), len(held) - 1)
+    places, by_id = np.empty(len(wanted), np.int64), np.argsort(wanted)  # Sorted, they search fast.
+    places[by_id] = np.minimum(np.searchsorted(held, wanted[by_id]), len(held) - 1)
     if (missing := np.flatnonzero(held[places] != wanted)).size:
         pairs = (repr(" ".join(pair)) for pair in key.ids[key.pairs[:, missing[:3]].T].tolist())
         raise ValueError(
@@ -182,7 +184,7 @@ def _rows(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> In
     if (twice := np.flatnonzero((np.diff(held) == 0) & (abs(np.diff(scores)) > 0))).size:
         pair = " ".join(scored.ids[scored.pairs[:, order[twice[0]]]].tolist())
         raise ValueError(f"{path} gives the trial {pair!r} two different scores; keep one")
-    if spare := len(np.unique(held)) - len(np.unique(places)):
+    if spare := np.count_nonzero(np.diff(held)) + 1 - np.count_nonzero(np.bincount(places)):
         warnings.warn(
             f"{spare:,} scores in {path} are not among the trials of {key_path}, and are left out",
             stacklevel=4,

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._machine import spans
-from localscore._types import Floats
 from localscore.metrics._inputs import score_list, without_nan
-from localscore.metrics.tar import _upper_tail
+from localscore.metrics.tar import upper_tail
 
 _CHUNK = 1 << 15
+_FACTORS = 16
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def min_dcf(
     positives = without_nan(score_list(genuine, "genuine"), "genuine")
     negatives = score_list(impostor, "impostor")
     # Rejecting everything costs per_miss, so a false alarm rate above this one cannot be best.
-    tail = np.sort(_upper_tail(negatives, per_miss / per_alarm))
+    tail = np.sort(upper_tail(negatives, per_miss / per_alarm))
     levels = tail[np.flatnonzero(np.r_[tail[1:] > tail[:-1], True])]
     if len(tail) == len(negatives):
         levels = np.r_[-np.inf, levels]
@@ -133,19 +133,27 @@ def cllr(genuine: ArrayLike, impostor: ArrayLike) -> float:
         >>> cllr([0.0], [0.0, 0.0])
         1.0
     """
-    positives = without_nan(score_list(genuine, "genuine"), "genuine")
-    negatives = without_nan(score_list(impostor, "impostor"), "impostor")
-    return (_mean_loss(positives, -1.0) + _mean_loss(negatives, 1.0)) / (2 * math.log(2))
+    losses = _mean_loss(genuine, "genuine", -1.0) + _mean_loss(impostor, "impostor", 1.0)
+    return losses / (2 * math.log(2))
 
 
-def _mean_loss(scores: Floats, sign: float) -> float:
+def _mean_loss(values: ArrayLike, name: str, sign: float) -> float:
     """The mean of log(1 + exp(sign × score)), in chunks that stay in the cache."""
-    total = 0.0
+    scores, total = score_list(values, name), 0.0
+    buffer = np.empty(_CHUNK)
     for span in spans(len(scores), _CHUNK):
-        part = np.multiply(scores[span], sign, dtype=np.float64)
-        # One logarithm serves a product of 16 terms, unless it could overflow, at exp(709).
-        whole = len(part) // 16 * 16 if part.max() < 44 else 0
-        terms = np.exp(part[:whole], out=part[:whole]).reshape(16, -1)
-        terms += 1
-        total += np.log(terms.prod(axis=0)).sum() + np.logaddexp(0, part[whole:]).sum()
+        part = scores[span]
+        whole = len(part) // _FACTORS * _FACTORS
+        terms = buffer[:whole]
+        with np.errstate(over="ignore", invalid="ignore"):
+            signed = part[:whole] if sign > 0 else np.negative(part[:whole], out=terms)
+            np.exp(signed, out=terms, dtype=np.float64)
+            terms += 1
+            # One logarithm serves a product of several terms, unless that overflows.
+            loss = np.log(terms.reshape(_FACTORS, -1).prod(axis=0)).sum()
+            if not loss < np.inf:
+                loss, whole = 0.0, 0
+            total += loss + np.logaddexp(0, sign * part[whole:].astype(float)).sum()
+    if not total < np.inf:
+        without_nan(scores, name)
     return float(total / len(scores))

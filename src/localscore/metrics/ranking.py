@@ -47,6 +47,7 @@ def retrieval(
     A probe's average precision is the mean, over its mates, of the share of mates among the samples
     ranked up to that one. Ties count against the mate. With cameras, a probe ignores its own
     subject's samples from its own camera, and the label −1 is junk that every probe ignores.
+    Without them, samples labelled −1 are distractors, which are nobody's mate.
 
     Args:
         scores: (probes, samples) similarities. A memory map is read in blocks.
@@ -74,6 +75,7 @@ def retrieval(
     rows, columns = matrix.shape
     subjects, owner = encode(_checks.labels(gallery_labels, "gallery_labels", columns))
     mates = positions(subjects, _checks.labels(probe_labels, "probe_labels", rows), "probe_labels")
+    mates[is_junk(subjects)[mates]] = -1
     cameras = None
     if gallery_cameras is not None:
         names, seen_by = encode(_checks.labels(gallery_cameras, "gallery_cameras", columns))

@@ -37,7 +37,7 @@ class Tar(Metric):
         return bootstrap.verified(summary, boosts, self.targets)
 
 
-def _upper_tail(scores: Floats, rate: float) -> Floats:
+def upper_tail(scores: Floats, rate: float) -> Floats:
     """Every score from some level up, with one at least below the threshold for ``rate``.
 
     A sample suggests the level. If it proves too high, all the scores are returned.
@@ -92,7 +92,7 @@ def tar_at_far(
     """
     rates = target_rates(far, "far")
     positives, negatives = _lists(genuine, impostor, distance)
-    tail = _upper_tail(negatives, float(rates.max()))
+    tail = upper_tail(negatives, float(rates.max()))
     point = operating_point(positives, tail, rates, rule, total=len(negatives))
     return point.as_distances(distance)
 

@@ -46,6 +46,12 @@ class OperatingPoint:
         return replace(self, threshold=-self.threshold) if distance else self
 
 
+def cuts_of(point: OperatingPoint, rule: str) -> Any:
+    """What the scores that were accepted at a point, under its rule, lie strictly above."""
+    lower = np.nextafter(point.threshold, -np.inf)
+    return np.where(np.logical_and(rule == "inclusive", point.resolved), lower, point.threshold)
+
+
 def allowances(rates: Any, negatives: Any) -> Ints:
     """floor(rate × negatives), safe from rounding: 0.29 of 100 is 29. The two are broadcast."""
     allowed: Ints = (np.multiply(rates, negatives) * (1 + 1e-14)).astype(np.int64)

@@ -1,11 +1,17 @@
 from .evaluation import evaluate as evaluate
 from .experiment import Experiment as Experiment
+from .group_report import GroupReport as GroupReport
+from .groups import measure_groups as measure_groups
+from .list_result import ListResult as ListResult
 from .loading import Loaded as Loaded
 from .loading import load as load
 from .measurement import measure as measure
 from .outcomes import Curves as Curves
 from .outcomes import Setting as Setting
 from .report import Report as Report
+from .retrieval import measure_retrieval as measure_retrieval
+from .score_lists import measure_lists as measure_lists
 from .splits import enrol_half as enrol_half
 from .tables import Tables as Tables
+from .trial_lists import score_trials as score_trials
 from .validation import check_predictions as check_predictions

@@ -44,6 +44,7 @@ class Experiment:
         splits: For each split, which subjects stay. Empty if the probes are used as given.
         person: (probes,) each probe's subject, enrolled or not, numbered from 0.
         nameless: How many strangers had no label of their own, and count as a subject each.
+        kept: Which of the probes that were given are used.
         dropped: How many probes were left out: ``junk_probes`` and ``same_camera_probes``.
         seed: Drawn after the splits, for later resampling.
     """
@@ -77,7 +78,8 @@ class Experiment:
         junk = is_junk(labels) & (probe_cameras is not None)
         stranded = np.any([comparison.stranded() for comparison in given.values()], axis=0)
         self.dropped = {"junk_probes": int(junk.sum()), "same_camera_probes": int(stranded.sum())}
-        rows = np.flatnonzero(~junk & ~stranded)
+        self.kept = ~junk & ~stranded
+        rows = np.flatnonzero(self.kept)
         self.modalities = {name: comparison[rows] for name, comparison in given.items()}
         self.comparison = next(iter(self.modalities.values()))
         if stranded.any() and not (self.comparison.mates >= 0).any():

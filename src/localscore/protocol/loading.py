@@ -14,10 +14,11 @@ from localscore._kinds import HEADER
 from localscore._machine import require_memory
 from localscore._options import at_most_one, needs
 from localscore._types import Array, Bools, FilePath, Seed
-from localscore.io import Embeddings, ScoreMatrix
+from localscore.io import Embeddings, ScoreLists, ScoreMatrix
 from localscore.metrics.direction import are_distances, some_pairs
 from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import enrol_half
+from localscore.protocol.trial_lists import score_trials
 from localscore.scoring import Gallery, ScoreGallery
 from localscore.scoring.samples import Samples
 
@@ -37,6 +38,9 @@ class Files:
     labels: Path | None = None
     gallery_labels: Path | None = None
     probe_labels: Path | None = None
+    data_cameras: Path | None = None
+    gallery_cameras: Path | None = None
+    probe_cameras: Path | None = None
 
     def paths(self) -> list[Path]:
         """Every file that is given."""
@@ -54,29 +58,43 @@ class Reader:
     mmap: bool = False
 
     def samples(
-        self, path: Path, labels: Path | None = None, part: str | None = None, labelled: bool = True
-    ) -> Embeddings:
+        self, path: Path, labels: Path | None = None, part: str | None = None,
+        labelled: bool = True, cameras: Path | None = None,
+    ) -> Embeddings:  # fmt: skip
         """A file of embeddings. Unless ``labelled``, it need have no labels."""
         found = io.read_embeddings(
-            path, labels, part=part, columns=self.columns, label_column=self.label_column,
-            require_labels=labelled, similar_labels=self.similar_labels, mmap=self.mmap,
+            path, labels, cameras=cameras, part=part, columns=self.columns,
+            label_column=self.label_column, require_labels=labelled,
+            similar_labels=self.similar_labels, mmap=self.mmap,
         )  # fmt: skip
-        return self.announced(found, path)
+        return self.as_used(found)
 
-    def announced(self, found: Embeddings, path: Path) -> Embeddings:
-        """The same samples, without cameras if they are off. Says which columns were inferred."""
-        names = found.columns
-        if self.columns is None and len(names) > 1 and not all(n[-1].isdigit() for n in names):
-            _LOG.info(f"{path}: the embedding is the columns {_checks.listing(names, 12)}")
+    def as_used(self, found: Embeddings) -> Embeddings:
+        """The same samples, without cameras if they are off."""
         return found if self.cameras else replace(found, cameras=None)
 
+    def trials(
+        self, path: Path, data: Path, labels: Path | None, similarity: str | None,
+        groups: str | None,
+    ) -> ScoreLists:  # fmt: skip
+        """A list of trials, scored from the embeddings in ``data``."""
+        listed, samples = (
+            io.read_trials(path, groups=groups),
+            self.samples(data, labels, None, False),
+        )
+        return score_trials(
+            listed, samples, similarity=similarity or "cosine", groups=groups
+        ).lists(path)
+
     def gallery(
-        self, path: Path, labels: Path | None = None, **settings: Any
+        self, path: Path, labels: Path | None = None, cameras: Path | None = None, **settings: Any
     ) -> Embeddings | Gallery:
         """The samples to enrol, or a saved gallery under any ``method`` and ``pooling`` given."""
         if not is_saved(path):
-            return self.samples(path, labels, "gallery")
-        needs(False, "embeddings, not a saved gallery", gallery_labels=labels)
+            return self.samples(path, labels, "gallery", cameras=cameras)
+        needs(
+            False, "embeddings, not a saved gallery", gallery_labels=labels, gallery_cameras=cameras
+        )
         return Gallery.load(path, similar_labels=self.similar_labels, **settings)
 
     def enrol(
@@ -102,7 +120,7 @@ class Reader:
             similarity=similarity or "cosine",
             clusters=clusters,
             cameras=source.cameras,
-            weights=None if weights is None else column(source, weights, "--weights"),
+            weights=None if weights is None else source.column(weights),
             templates=None if templates is None else templates.embeddings,
             template_labels=None if templates is None else io.like(templates.labels, source.labels),
             similar_labels=self.similar_labels,
@@ -129,14 +147,6 @@ def size_of(gallery: Gallery | ScoreGallery) -> str:
 def as_known(labels: Any, gallery: Gallery) -> Array:
     """Labels from a file or an option, in the type and spelling of the gallery's."""
     return io.like(labels, gallery.subjects, similar_labels=gallery.similar_labels)
-
-
-def column(samples: Embeddings, name: str, option: str) -> Array:
-    """The per-sample column or array that an option names."""
-    if name.lower() not in samples.extras:
-        held = _checks.listing(map(repr, samples.extras)) or "none"
-        raise ValueError(f"{option} names {name!r}, but the file's other columns are: {held}")
-    return samples.extras[name.lower()]
 
 
 def sides(
@@ -193,7 +203,8 @@ def load(
         allow_overlap: Accept a file whose halves share samples.
         rng: Chooses the half.
         **files: In place of ``data``, ``gallery`` and ``probes``, or a matrix of ``scores``. Labels
-            in files of their own are ``labels``, ``gallery_labels`` and ``probe_labels``.
+            in files of their own are ``labels``, ``gallery_labels`` and ``probe_labels``, and
+            cameras ``data_cameras``, ``gallery_cameras`` and ``probe_cameras``.
 
     Returns:
         The gallery, and the probes with their labels and cameras.
@@ -215,11 +226,13 @@ def read(
 ) -> Embeddings | tuple[Source, Embeddings]:
     """One set of samples, or a gallery and probes. A score matrix's rows are its probes."""
     at_most_one(data=files.data, gallery=files.gallery, scores=files.scores)
-    needs(files.data, "DATA", labels=files.labels)
+    needs(files.data, "DATA", labels=files.labels, data_cameras=files.data_cameras)
+    seen_by = {"gallery_cameras": files.gallery_cameras, "probe_cameras": files.probe_cameras}
+    needs(reader.cameras, "cameras to be on", data_cameras=files.data_cameras, **seen_by)
     needs(files.gallery, "--gallery", probes=files.probes)
     needs(
         files.data is None, "--gallery and --probes, or --scores",
-        gallery_labels=files.gallery_labels, probe_labels=files.probe_labels,
+        gallery_labels=files.gallery_labels, probe_labels=files.probe_labels, **seen_by,
     )  # fmt: skip
     found: Embeddings | ScoreMatrix | tuple[Embeddings | Gallery, Embeddings]
     if files.scores is not None:
@@ -228,12 +241,16 @@ def read(
             gallery_labels=files.gallery_labels,
             probe_labels=files.probe_labels,
             mmap=reader.mmap,
+            **seen_by,
         )
     elif files.data is not None:
-        found = _data(files.data, files.labels, reader)
+        found = _data(files.data, files.labels, files.data_cameras, reader)
     elif files.gallery is not None and files.probes is not None:
-        gallery = reader.gallery(files.gallery, files.gallery_labels)
-        found = gallery, reader.samples(files.probes, files.probe_labels, "probes")
+        gallery = reader.gallery(files.gallery, files.gallery_labels, files.gallery_cameras)
+        found = (
+            gallery,
+            reader.samples(files.probes, files.probe_labels, "probes", True, files.probe_cameras),
+        )
     else:
         raise ValueError("give DATA, or --gallery and --probes, or --scores")
     if isinstance(found, ScoreMatrix):
@@ -244,21 +261,22 @@ def read(
 
 
 def _data(
-    path: Path, labels: Path | None, reader: Reader
+    path: Path, labels: Path | None, cameras: Path | None, reader: Reader
 ) -> Embeddings | ScoreMatrix | tuple[Embeddings, Embeddings]:
     if is_saved(path):
         raise ValueError(f"{path} was saved by localscore; if a gallery, give it as --gallery")
     found = io.read_dataset(
         path,
         labels,
+        cameras=cameras,
         columns=reader.columns,
         label_column=reader.label_column,
         similar_labels=reader.similar_labels,
         mmap=reader.mmap,
     )
     if isinstance(found, tuple):
-        return reader.announced(found[0], path), reader.announced(found[1], path)
-    return reader.announced(found, path) if isinstance(found, Embeddings) else found
+        return reader.as_used(found[0]), reader.as_used(found[1])
+    return reader.as_used(found) if isinstance(found, Embeddings) else found
 
 
 def halves(

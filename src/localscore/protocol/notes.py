@@ -91,7 +91,7 @@ def in_words(facts: Mapping[str, Any]) -> dict[str, str]:
         "Probes": f"{facts['probes']:,}"
         + f", of which {strangers:,} are non-mated" * bool(strangers),
         "Splits": splits + seed,
-        "Scoring": f"{facts['similarity']}; {facts['rule']} thresholds; rank {facts['rank']}",
+        "Scoring": "{similarity}; {rule} thresholds; rank {rank}, by subject".format(**facts),
     }
     if facts["cameras"]:
         words["Cameras"] = "a probe ignores its own subject's samples from its own camera"

@@ -26,7 +26,8 @@ class Series:
         self._kept: list[Trial] = []
         self._curves: dict[int, Curves] = {}
 
-    def _open_set(self) -> Iterator[Trial]:
+    def open_set(self) -> Iterator[Trial]:
+        """The trial of each split, or the whole gallery's where there are none."""
         trials = map(self.loop.split, range(self._splits)) if self._splits else [self.loop.whole]
         return iter(self._kept or trials)
 
@@ -39,7 +40,7 @@ class Series:
             if one.needs.strangers or (split_tar and one.needs.impostors)
         }
         fallbacks, kept = [whole.fallbacks], []
-        for trial in self._open_set() if in_splits else ():
+        for trial in self.open_set() if in_splits else ():
             for metric, found in in_splits.items():
                 found.append(metric.measure(trial.summary, trial.boosts))
             fallbacks += [trial.fallbacks] * (trial is not whole)
@@ -74,7 +75,7 @@ class Series:
         for metric in self._metrics:
             shape = len(self.loop.arms), len(metric.targets), bootstrap.replicates + 1
             total, counted = np.zeros((2, *shape))
-            trials = self._open_set() if metric.needs.strangers else [self.loop.whole]
+            trials = self.open_set() if metric.needs.strangers else [self.loop.whole]
             for trial in trials if metric.compared else ():
                 values = metric.replicates(trial.summary, trial.boosts, bootstrap)
                 total += np.nan_to_num(values)
@@ -107,11 +108,11 @@ class Series:
     def _open_set_curve(self, arm: int) -> tuple[Floats, Floats]:
         if not (targets := self._targets).fpir:
             return np.empty(0), np.empty(0)
-        strangers = int(np.count_nonzero(next(self._open_set()).summary.mates < 0))
+        strangers = int(np.count_nonzero(next(self.open_set()).summary.mates < 0))
         grid = np.geomspace(1 / max(strangers, 2), 0.99, 60)
         fnir = [
             trial.summary.fnir(trial.boosts[arm], grid, targets.rank, targets.rule).value
-            for trial in self._open_set()
+            for trial in self.open_set()
         ]
         return grid, np.mean(fnir, axis=0)
 

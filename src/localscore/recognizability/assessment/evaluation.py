@@ -9,9 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from localscore import _checks
+from localscore._codes import encode
+from localscore._display.verdicts import verdict
 from localscore._types import Array, Floats, Seed
 from localscore.metrics import RULES, DiscardCurve, OperatingPoint, edc, tar_at_far
 from localscore.recognizability import geometry
+from localscore.recognizability.assessment.gains import Redraws
 from localscore.recognizability.assessment.pairs import Pairs, random_templates
 from localscore.recognizability.assessment.result import Assessment
 from localscore.recognizability.heads.head import Head
@@ -19,6 +22,7 @@ from localscore.recognizability.heads.prediction import Prediction, spearman
 from localscore.recognizability.heads.training_set import deal
 from localscore.recognizability.templates.aggregation import (
     AGGREGATIONS,
+    Templates,
     build_templates,
     per_sample,
     template_labels,
@@ -91,10 +95,10 @@ def assess(
         media: Each sample's medium, for media pooling.
         pairs: The template pairs to score, as (first ids, second ids, mated); by default all.
         true: The true labels, if not ``labels(embeddings, labels)``.
-        rng: Seeds the random order, random templates and any sampling of pairs.
+        rng: Seeds the random order, random templates, any sampling of pairs and the bootstrap.
 
     Returns:
-        Both tables, and the error-versus-reject curves.
+        Both tables, a verdict on aggregation, and the error-versus-reject curves.
 
     Examples:
         >>> from localscore.sim import ViewClusters
@@ -128,9 +132,10 @@ def assess(
     ranking, curves, point = _ranking(
         rows, Pairs.among(names, generator), sources, true, rates, limit
     )
-    table = pd.DataFrame(
-        _template_rows(rows, ids, media, template_pairs, others, heads, rates, rule)
-    )
+    owners = encode(names)[1][np.unique(ids, return_index=True)[1]]
+    built = _aggregations(rows, ids, media, others, heads)
+    redraws = Redraws(template_pairs, owners, generator)
+    table = pd.DataFrame(_template_rows(built, template_pairs, redraws, rates, rule))
     protocol = {
         "samples": len(rows),
         "identities": len(np.unique(names)),
@@ -208,23 +213,35 @@ def _ranking(
     return pd.DataFrame(records), curves, point
 
 
-def _template_rows(
+def _aggregations(
     rows: Floats,
     ids: Array,
     media: ArrayLike | None,
-    pairs: Pairs,
     others: dict[str, Floats],
     heads: dict[str, Prediction],
-    rates: list[float],
-    rule: str,
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[tuple[str, str, Templates]]:
+    """Each source of scores with each aggregation that it allows. The plain average is first."""
     plans: list[tuple[str, str, dict[str, Any]]] = [("none", "average", {})]
     plans += [(name, "weight", {"ccs": s - min(0, s.min())}) for name, s in others.items()]
     plans += [(name, how, vars(found)) for name, found in heads.items() for how in AGGREGATIONS[1:]]
     for source, method, scores in plans:
-        built = build_templates(rows, ids, method=method, media=media, **scores)
+        yield source, method, build_templates(rows, ids, method=method, media=media, **scores)
+
+
+def _template_rows(
+    aggregations: Iterator[tuple[str, str, Templates]],
+    pairs: Pairs,
+    redraws: Redraws,
+    rates: list[float],
+    rule: str,
+) -> Iterator[dict[str, Any]]:
+    plain = None
+    for source, method, built in aggregations:
         scored = pairs.split_scores(built.embeddings, "templates")
         point = tar_at_far(*scored, rates, rule=rule, distance=False)
+        redrawn = redraws.tars(*scored, rates)
+        plain = plain or (point.value, redrawn)
+        low, high = np.nanquantile(redrawn - plain[1], [0.025, 0.975], axis=1)
         for place, rate in enumerate(rates):
             yield {
                 "source": source,
@@ -234,4 +251,8 @@ def _template_rows(
                 "achieved": point.achieved[place],
                 "resolved": point.resolved[place],
                 "emptied": built.emptied,
+                "gain": point.value[place] - plain[0][place],
+                "low": low[place],
+                "high": high[place],
+                "verdict": verdict(low[place], high[place]),
             }

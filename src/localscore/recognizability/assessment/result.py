@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from localscore._display.table import Table
+from localscore._display.table import Part, Table, as_html, as_text
+from localscore._display.text import percent, target
+from localscore._display.verdicts import HELPS, HURTS
 from localscore.metrics import DiscardCurve
 
 
@@ -18,7 +20,8 @@ class Assessment:
         quality: One row per source and FMR: source, spearman_ccs, spearman_ccas, fmr,
             threshold, resolved, fnmr (with nothing rejected) and area (lower is better).
         templates: One row per source, aggregation and FMR: source, aggregation, fmr, tar,
-            achieved, resolved and emptied.
+            achieved, resolved and emptied; and the gain over the plain average, with the low and
+            high ends of its 95% interval over identities, and their verdict.
         curves: The error-versus-reject curve of each (source, FMR), thinned for plotting.
         protocol: The counts of samples and pairs, and the discard limit of the areas.
     """
@@ -55,13 +58,41 @@ class Assessment:
             text += "\n* Too few impostor pairs for this FMR, so none is accepted."
         return text
 
+    def _deciding_row(self) -> "pd.Series[Any]":
+        table = self.templates
+        return table[(table["source"] == "predicted") & (table["aggregation"] == "both")].iloc[0]
+
+    @property
+    def helps(self) -> bool:
+        """Whether `verdict` finds that the predictions improve templates."""
+        return bool(self._deciding_row()["verdict"] == HELPS)
+
+    def verdict(self) -> str:
+        """Whether to filter and weight templates by the predictions, judged at the first FMR."""
+        row = self._deciding_row()
+        plain = row["tar"] - row["gain"]
+        advice = {HELPS: "It helps: use it.", HURTS: "It hurts: keep the plain average."}.get(
+            row["verdict"],
+            "The plain average leaves no errors to remove."
+            if plain == 1
+            else "No gain is shown: keep the plain average, or test on more identities.",
+        )
+        return (
+            f"Filtering and weighting by the predictions takes template TAR at "
+            f"{target(row['fmr'])} FMR{'*' * (not row['resolved'])} from {percent(plain)}% to "
+            f"{percent(row['tar'])}% (95% interval of the gain: {percent(row['low'], '+')} to "
+            f"{percent(row['high'], '+')} points).\n{advice}"
+        )
+
+    def _parts(self) -> list[Part]:
+        tables = (Table(table, title) for title, table in self.tables().items())
+        return [self.verdict(), self.summary(), *tables]
+
     def __repr__(self) -> str:
-        tables = (Table(table, title).to_text() for title, table in self.tables().items())
-        return "\n\n".join([self.summary(), *tables])
+        return as_text(self._parts())
 
     def _repr_html_(self) -> str:
-        tables = (f"<h4>{title}</h4>{t.to_html(index=False)}" for title, t in self.tables().items())
-        return "".join([f"<p>{self.summary()}</p>", *tables])
+        return as_html(self._parts())
 
 
 def _correlation(value: float) -> str:
