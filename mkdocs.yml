@@ -38,8 +38,10 @@ nav:
       - sweeps.md
       - clusters.md
       - evaluate.md
+      - watchlist.md
       - groups.md
       - published.md
+      - extending.md
       - predict.md
       - recognizability.md
       - images.md

@@ -14,7 +14,10 @@ from pathlib import Path
 import nbclient
 import nbformat
 
+import localscore as ls
+
 BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+SWITCH = re.compile(r"^DATA = None", re.MULTILINE)
 
 
 def run_page(page: Path, folder: str) -> None:
@@ -29,7 +32,22 @@ def run_page(page: Path, folder: str) -> None:
 
 
 def run_notebook(notebook: Path, folder: str) -> None:
-    nbclient.execute(nbformat.read(notebook, as_version=4), cwd=folder, timeout=600)
+    """Run it as it is, and then with a file in its data switch."""
+    cells = nbformat.read(notebook, as_version=4)
+    nbclient.execute(cells, cwd=folder, timeout=600)
+    (switch,) = (cell for cell in cells.cells if SWITCH.search(cell.source))
+    switch.source = SWITCH.sub(f"DATA = {str(data_file(folder))!r}", switch.source)
+    nbclient.execute(cells, cwd=folder, timeout=600)
+
+
+def data_file(folder: str) -> Path:
+    """Real embeddings if there are any, and otherwise a table of generated ones."""
+    if real := os.environ.get("LOCALSCORE_TEST_DATA"):
+        return Path(real).resolve() / "embeddings" / "lfw_dlib.npz"
+    embeddings, labels = ls.sim.demo_embeddings(150, 10, rng=1)
+    columns = {f"e{place}": values for place, values in enumerate(embeddings.T)}
+    ls.io.write_table({"label": labels} | columns, Path(folder) / "embeddings.csv")
+    return Path(folder) / "embeddings.csv"
 
 
 if __name__ == "__main__":

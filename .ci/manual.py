@@ -3,11 +3,24 @@
 import html
 import importlib
 import re
+from types import ModuleType
 
 from latex2mathml.converter import convert
 
+FOLDED = ("BaseGallery", "SweepRecord")  # Private bases, whose members are public.
 PACKAGE = re.compile(r"<!-- public names of (\S+) -->")
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+
+
+def entry(name: str, member: object) -> str:
+    """A class or function is documented from its source, and a table by its names."""
+    if isinstance(member, ModuleType):
+        return ""
+    if not callable(member):
+        return f"### `{name}`\n\n" + ", ".join(f"`{one}`" for one in member)
+    inherits = any(base.__name__ in FOLDED for base in getattr(member, "__bases__", ()))
+    options = "\n    options: {inherited_members: true}" * inherits
+    return f"::: {member.__module__}.{member.__name__}{options}"
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
@@ -15,10 +28,8 @@ def on_page_markdown(markdown: str, **_: object) -> str:
 
     def entries(match: re.Match[str]) -> str:
         package = importlib.import_module(match[1])
-        members = (getattr(package, name) for name in sorted(package.__all__, key=str.lower))
-        return "\n\n".join(
-            f"::: {one.__module__}.{one.__name__}" for one in members if callable(one)
-        )
+        names = sorted(package.__all__, key=str.lower)
+        return "\n\n".join(entry(name, getattr(package, name)) for name in names)
 
     return PACKAGE.sub(entries, markdown)
 

@@ -67,19 +67,12 @@ def _plot_gains(tables: Tables, *, ax: Axes) -> Axes:
     markers = itertools.cycle("osD^v")
     for points, look, marker in zip(series.values(), drawing.styles(series), markers, strict=False):
         across, up = np.array([point for point, _ in points]).transpose(1, 2, 0)
-        ax.plot(across[0], up[0], marker, color=look["color"], label=look["label"])
-        ax.hlines(up[0], *across[1:], color=look["color"], alpha=0.35)
-        ax.vlines(across[0], *up[1:], color=look["color"], alpha=0.35)
-        for at in (0, -1) if len(points) > 1 else ():
-            place = across[0, at], up[0, at]
-            ax.annotate(
-                f"k = {points[at][1]}",
-                place,
-                (5, 5),
-                textcoords="offset points",
-                color=look["color"],
-                size="small",
-            )
+        colour, ks = look["color"], [k for _, k in points]
+        label = look["label"] + f", k = {ks[0]} (solid) to {ks[-1]}" * (len(ks) > 1)
+        ax.plot(across[0], up[0], marker, color=colour, mfc="white", linestyle=":")
+        ax.plot(across[0, 0], up[0, 0], marker, color=colour, label=label, zorder=3)
+        ax.hlines(up[0], *across[1:], color=colour, alpha=0.35)
+        ax.vlines(across[0], *up[1:], color=colour, alpha=0.35)
     for line in (ax.axhline, ax.axvline):
         line(0, color=style.BASELINE, linewidth=0.8)
     if series:
@@ -97,7 +90,7 @@ def _curves(tables: Tables, most: int | None = None) -> dict[str, Curves]:
     for name, report in tables.reports.items():
         settings = [one for one in report.settings if one.k == report.settings[0].k]
         for setting, curves in report.curves(settings[:most]).items():
-            found[tables.name({tables.by: name, **setting._asdict()})] = curves
+            found[tables.name({tables.by: name, **setting._asdict()}, without=("k",))] = curves
     return dict(list(found.items())[:most])
 
 

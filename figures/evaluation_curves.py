@@ -26,6 +26,7 @@ from localscore.metrics import Curve
 _DET_TICKS = (1e-6, 1e-4, 0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99)
 _PER_CENT = FuncFormatter(lambda rate, _: display.target(rate).rstrip("%"))
 _EDGE = 1e-12
+_OUTLINES = ("#003b5c", "#7a2e00", *style.PALETTE[2:])
 
 
 def styles(names: Iterable[str]) -> Iterator[dict[str, Any]]:
@@ -126,7 +127,9 @@ def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
     for name, rates in curves.items():
         shared.setdefault(np.asarray(rates).tobytes(), []).append(name)
     merged = {
-        " = ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more": names[0]
+        f"All {len(names)} settings, which rank alike"
+        if len(names) == len(curves) > 1
+        else " and ".join(names[:2]) + f" and {len(names) - 2} more" * (len(names) > 2): names[0]
         for names in shared.values()
     }
     for name, look in zip(merged.values(), styles(merged), strict=True):
@@ -154,11 +157,14 @@ def plot_scores(scores: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes
     spread = min(float(values.std()) for values in finite.values())
     width = 3.5 * spread / min(map(len, finite.values())) ** (1 / 3)
     bins = int(np.clip((max(ends) - min(ends)) / (width or np.inf), 20, 150))
-    for (name, values), colour in zip(finite.items(), itertools.cycle(style.PALETTE)):
+    for place, (name, values) in enumerate(finite.items()):
         counts, edges = np.histogram(values.astype(float), bins, (min(ends), max(ends)))
-        shares = 100 * counts / len(values)
-        ax.stairs(shares, edges, fill=True, alpha=0.15, color=colour)
-        ax.stairs(shares, edges, color=colour, label=style.literal(name))
+        shares, label = 100 * counts / len(values), style.literal(name)
+        if place < 2:  # The first pair is filled, so that a line over it hides nothing.
+            ax.stairs(shares, edges, fill=True, alpha=0.35, color=style.PALETTE[place], label=label)
+        else:
+            colour = _OUTLINES[(place - 2) % len(_OUTLINES)]
+            ax.stairs(shares, edges, color=colour, linewidth=1.1, label=label)
     ax.set(xlabel="Score", ylabel="Share of scores (%)", yscale="log")
     ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     legend(ax)

@@ -263,8 +263,10 @@ def _heat_map(ax: Axes, gains: pd.DataFrame, x: str, y: str, label: str) -> None
     handles = ax.get_legend_handles_labels()[0]
     handles += [Patch(color="0.75", label="Skipped")] * bool(np.isnan(points).any())
     # A break-even is drawn only where a clear gain and a clear loss lie near each other.
-    near = [binary_dilation(one, np.ones((3, 3), bool), _REACH) for one in (helps, hurts)]
-    crossing = np.ma.masked_where(~(near[0] & near[1]) | np.isnan(points), points)
+    near = binary_dilation(helps | hurts) & ~np.isnan(points)
+    for side in (helps, hurts):
+        near &= binary_dilation(side, np.ones((3, 3), bool), _REACH)
+    crossing = np.ma.masked_where(~near, points)
     if continuous and crossing.count() and crossing.min() < 0 < crossing.max():
         ax.contour(*places, crossing, levels=[0], colors="black", linewidths=1.2)
         handles.append(Line2D([], [], color="black", linewidth=1.2, label="Break-even"))

@@ -200,7 +200,8 @@ def _say_what_moved(before: "Calibration | None", now: "Calibration | None") -> 
         if threshold.value is None:
             _output.note(f"Decisions at {name} are refused from now on: {threshold.refusal}")
         else:
-            moved = "is" if old is None else f"moved from {earlier[name]} to"
+            was = None if old is None else str(earlier[name])
+            moved = {None: "is", str(threshold): "stays at"}.get(was, f"moved from {was} to")
             _output.note(
                 f"Calibrated {now.scoring} on {now.subjects:,} subjects: the threshold for {name} "
                 f"{moved} {threshold}"
