@@ -25,7 +25,7 @@ lint: extras
 	$(BIN)/lint-imports
 
 docs: .venv/.dev
-	$(BIN)/mkdocs build --strict
+	PYTHONPATH=.ci $(BIN)/zensical build --clean --strict
 
 # bob.measure pins an old NumPy that it does not need, so it goes in without its dependencies.
 benchmarks: .venv/.bench

@@ -2,10 +2,9 @@ site_name: localscore
 site_description: LocalScore and TransFIRA for biometrics
 use_directory_urls: false
 theme:
-  name: material
+  variant: classic
   font: false
   features: [navigation.sections, content.code.copy]
-hooks: [.ci/manual.py]
 plugins:
   - search
   - mkdocstrings:
@@ -22,6 +21,7 @@ plugins:
             heading_level: 3
             filters: ["!^_"]
 markdown_extensions:
+  - manual:Manual  # .ci/manual.py
   - tables
   - toc: {permalink: true}
   - pymdownx.superfences

@@ -1,4 +1,4 @@
-"""MkDocs hooks: list each package's public names, and turn formulas into MathML."""
+"""A Markdown extension that lists each package's public names, and turns formulas into MathML."""
 
 import html
 import importlib
@@ -6,6 +6,9 @@ import re
 from types import ModuleType
 
 from latex2mathml.converter import convert
+from markdown import Extension, Markdown
+from markdown.postprocessors import Postprocessor
+from markdown.preprocessors import Preprocessor
 
 FOLDED = ("BaseGallery", "SweepRecord")  # Private bases, whose members are public.
 PACKAGE = re.compile(r"<!-- public names of (\S+) -->")
@@ -23,19 +26,30 @@ def entry(name: str, member: object) -> str:
     return f"::: {member.__module__}.{member.__name__}{options}"
 
 
-def on_page_markdown(markdown: str, **_: object) -> str:
+class PublicNames(Preprocessor):
     """mkdocstrings cannot see the names of a package that loads them lazily."""
 
-    def entries(match: re.Match[str]) -> str:
-        package = importlib.import_module(match[1])
-        names = sorted(package.__all__, key=str.lower)
-        return "\n\n".join(entry(name, getattr(package, name)) for name in names)
+    def run(self, lines: list[str]) -> list[str]:
+        def entries(match: re.Match[str]) -> str:
+            package = importlib.import_module(match[1])
+            names = sorted(package.__all__, key=str.lower)
+            return "\n\n".join(entry(name, getattr(package, name)) for name in names)
 
-    return PACKAGE.sub(entries, markdown)
+        return PACKAGE.sub(entries, "\n".join(lines)).split("\n")
 
 
-def on_page_content(content: str, **_: object) -> str:
-    def render(match: re.Match[str]) -> str:
-        return convert(html.unescape(match[2]), display="block" if match[1] == "div" else "inline")
+class Formulas(Postprocessor):
+    """MathML needs no script."""
 
-    return FORMULA.sub(render, content)
+    def run(self, text: str) -> str:
+        def render(match: re.Match[str]) -> str:
+            display = "block" if match[1] == "div" else "inline"
+            return convert(html.unescape(match[2]), display=display)
+
+        return FORMULA.sub(render, text)
+
+
+class Manual(Extension):
+    def extendMarkdown(self, md: Markdown) -> None:
+        md.preprocessors.register(PublicNames(md), "public_names", 40)
+        md.postprocessors.register(Formulas(md), "formulas", 0)
