@@ -13,7 +13,7 @@ figures: .venv/.test
 
 test: .venv/.test
 	$(BIN)/pytest $(ARGS)
-	$(BIN)/pytest --quiet --doctest-modules --pyargs localscore.scoring
+	$(BIN)/pytest --quiet --doctest-modules --pyargs localscore.scoring localscore.metrics localscore.protocol localscore.sim localscore.theory localscore.io
 
 notebooks: .venv/.notebooks
 	$(BIN)/jupyter lab notebooks $(ARGS)

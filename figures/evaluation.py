@@ -155,6 +155,9 @@ def plot_evaluation(tables: Tables, kind: str, *, ax: Axes | None = None) -> Axe
         kind: ``open-set``, ``gains`` (Fig. 7), ``k`` (Fig. 3), ``roc``, ``det``, ``cmc`` or
             ``scores``. Figs. 3 and 7 use the first FPIR and FAR, and the others the first k.
         ax: Where to draw. By default, a new figure.
+
+    Returns:
+        The axes.
     """
     if lack := _lack(tables, _checks.choice(kind, "plot", KINDS)):
         raise ValueError(f"the plot {kind!r} needs an evaluation with {lack}")

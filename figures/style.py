@@ -20,7 +20,11 @@ FORMATS = ("png", "pdf", "svg")
 
 @contextlib.contextmanager
 def theme() -> Iterator[None]:
-    """Draw in the package's print style inside this block."""
+    """Draw in the package's print style inside this block.
+
+    Returns:
+        A context manager.
+    """
     import seaborn as sns
 
     with (

@@ -93,7 +93,11 @@ def plot_sweep(
 
 
 def sweep_figure(result: SweepResult) -> Figure:
-    """``plot_sweep`` of FNIR and of TAR, side by side, in the package's print style."""
+    """``plot_sweep`` of FNIR and of TAR, side by side, in the package's print style.
+
+    Returns:
+        The figure, to pass to `save`.
+    """
     with two_panels() as (figure, left, right):
         plot_sweep(result, "fnir", ax=left)
         plot_sweep(result, "tar", ax=right)

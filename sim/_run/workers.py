@@ -160,6 +160,9 @@ def on_cluster(address: str) -> Iterator[None]:
 
     Raises:
         ValueError: The scheduler cannot be reached, or its workers have another localscore.
+
+    Returns:
+        A context manager.
     """
     distributed = _checks.extra("distributed", "dask")
     try:

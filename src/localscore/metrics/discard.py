@@ -1,9 +1,9 @@
 """Error-versus-discard (error-versus-reject) curves, which judge a quality score."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._types import Floats
@@ -30,7 +30,7 @@ class DiscardCurve:
         return float((np.diff(self.discarded[:steps], append=limit) * self.error[:steps]).sum())
 
 
-def edc(pair_scores: Any, pair_quality: Any, threshold: float) -> DiscardCurve:
+def edc(pair_scores: ArrayLike, pair_quality: ArrayLike, threshold: float) -> DiscardCurve:
     """The error-versus-discard curve. An error is a score below ``threshold``.
 
     Pairs of equal quality are discarded together.
@@ -39,6 +39,9 @@ def edc(pair_scores: Any, pair_quality: Any, threshold: float) -> DiscardCurve:
         pair_scores: (pairs,) similarities of mated pairs.
         pair_quality: (pairs,), or (pairs, 2) for both samples, of which the lower counts.
         threshold: Fixed throughout.
+
+    Returns:
+        The share of errors among the pairs that remain, at each share discarded.
     """
     scores = without_nan(score_list(pair_scores, "pair_scores"), "pair_scores")
     quality = _checks.floats(pair_quality, "pair_quality")

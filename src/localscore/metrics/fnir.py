@@ -1,9 +1,10 @@
 """1:N metrics from a probes × subjects score matrix. Rank ties count against the mate."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._types import Floats, Ints
@@ -34,7 +35,7 @@ class Fnir(Metric):
         return 1 - bootstrap.identified(summary, boosts, self.targets, self.rank)
 
 
-def checked_mates(mates: Any, probes: int, subjects: int) -> Ints:
+def checked_mates(mates: ArrayLike, probes: int, subjects: int) -> Ints:
     """Each probe's column, or -1 if it is non-mated."""
     columns = _checks.labels(mates, "mates", probes)
     if columns.dtype.kind != "i" or columns.min() < -1 or columns.max() >= subjects:
@@ -56,7 +57,7 @@ def require_non_mated(mates: Ints) -> None:
         raise ValueError("no probe is non-mated, so FPIR is undefined; leave some subjects out")
 
 
-def _matrix(scores: Any, mates: Any, distance: bool | None) -> tuple[Floats, Ints]:
+def _matrix(scores: ArrayLike, mates: ArrayLike, distance: bool | None) -> tuple[Floats, Ints]:
     matrix = _checks.floats(scores, "scores")
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"scores must have shape (probes, subjects), not {matrix.shape}")
@@ -72,7 +73,9 @@ def _mate_scores_and_ranks(scores: Floats, mates: Ints) -> tuple[Floats, Ints]:
     return own[mates >= 0], np.count_nonzero(scores >= own[:, None], axis=1)[mates >= 0]
 
 
-def _open_set(scores: Any, mates: Any, rank: int, distance: bool | None) -> tuple[Floats, Floats]:
+def _open_set(
+    scores: ArrayLike, mates: ArrayLike, rank: int, distance: bool | None
+) -> tuple[Floats, Floats]:
     """Mates' scores, -inf where ranked too low, and non-mated probes' highest scores."""
     _checks.count(rank, "rank")
     matrix, columns = _matrix(scores, mates, distance)
@@ -82,9 +85,9 @@ def _open_set(scores: Any, mates: Any, rank: int, distance: bool | None) -> tupl
 
 
 def fnir_at_fpir(
-    scores: Any,
-    mates: Any,
-    fpir: Any = 0.01,
+    scores: ArrayLike,
+    mates: ArrayLike,
+    fpir: ArrayLike = 0.01,
     rank: int = 1,
     *,
     rule: str = "strict",
@@ -103,6 +106,13 @@ def fnir_at_fpir(
         rule: As in ``tar_at_far``.
         distance: Whether lower scores are more alike. If that is not said, scores that look
             reversed are refused.
+
+    Returns:
+        The FNIR as ``value``, with its threshold and counts.
+
+    Examples:
+        >>> fnir_at_fpir([[0.9, 0.1], [0.2, 0.4], [0.5, 0.3]], [0, 1, -1], fpir=0.1).value
+        0.5
     """
     rates = target_rates(fpir, "fpir")
     point = operating_point(*_open_set(scores, mates, rank, distance), rates, rule)
@@ -110,9 +120,18 @@ def fnir_at_fpir(
 
 
 def identification_at(
-    scores: Any, mates: Any, threshold: float, rank: int = 1, *, distance: bool | None = None
+    scores: ArrayLike,
+    mates: ArrayLike,
+    threshold: float,
+    rank: int = 1,
+    *,
+    distance: bool | None = None,
 ) -> OperatingPoint:
-    """FNIR (``value``) and FPIR (``achieved``) when scores strictly beyond ``threshold`` pass."""
+    """FNIR (``value``) and FPIR (``achieved``) when scores strictly beyond ``threshold`` pass.
+
+    Returns:
+        Both rates, with their counts.
+    """
     cut = np.array([_checks.number(threshold, "threshold") * (-1 if distance else 1)])
     positives, negatives = _open_set(scores, mates, rank, distance)
     point = measure_at(positives, negatives, np.array(np.nan), cut, cut, len(negatives))
@@ -120,9 +139,13 @@ def identification_at(
 
 
 def open_set_curve(
-    scores: Any, mates: Any, rank: int = 1, *, distance: bool | None = None
+    scores: ArrayLike, mates: ArrayLike, rank: int = 1, *, distance: bool | None = None
 ) -> Curve:
-    """1 − FNIR against FPIR at every threshold."""
+    """1 − FNIR against FPIR at every threshold.
+
+    Returns:
+        Every corner of the curve.
+    """
     return curve_of(*_open_set(scores, mates, rank, distance), distance)
 
 
@@ -132,10 +155,17 @@ def cmc_of_ranks(own: Floats, ranks: Ints, subjects: int) -> Floats:
     return np.cumsum(found[1:]) / len(ranks)
 
 
-def cmc(scores: Any, mates: Any, *, distance: bool | None = None) -> Floats:
+def cmc(scores: ArrayLike, mates: ArrayLike, *, distance: bool | None = None) -> Floats:
     """The share of mated probes whose mate is within each rank, rank 1 first.
 
     Non-mated probes (``mates`` of -1) are ignored.
+
+    Returns:
+        (subjects,) shares.
+
+    Examples:
+        >>> cmc([[0.9, 0.1], [0.6, 0.4]], [0, 1], distance=False).tolist()
+        [0.5, 1.0]
     """
     matrix, columns = _matrix(scores, mates, distance)
     return cmc_of_ranks(*_mate_scores_and_ranks(matrix, columns), matrix.shape[1])

@@ -1,9 +1,10 @@
 """1:1 metrics from genuine and impostor scores."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore._machine import in_threads, spans, thread_count
 from localscore._needs import Needs
@@ -60,7 +61,7 @@ def upper_tail(scores: Floats, rate: float) -> Floats:
     return tail if enough and tail.max() < np.inf else without_nan(scores, "impostor")
 
 
-def _lists(genuine: Any, impostor: Any, distance: bool | None) -> tuple[Floats, Floats]:
+def _lists(genuine: ArrayLike, impostor: ArrayLike, distance: bool | None) -> tuple[Floats, Floats]:
     positives = without_nan(score_list(genuine, "genuine", distance), "genuine")
     negatives = score_list(impostor, "impostor", distance)
     if distance is None:
@@ -69,9 +70,9 @@ def _lists(genuine: Any, impostor: Any, distance: bool | None) -> tuple[Floats, 
 
 
 def tar_at_far(
-    genuine: Any,
-    impostor: Any,
-    far: Any = 1e-3,
+    genuine: ArrayLike,
+    impostor: ArrayLike,
+    far: ArrayLike = 1e-3,
     *,
     rule: str = "strict",
     distance: bool | None = None,
@@ -89,6 +90,14 @@ def tar_at_far(
         rule: ``strict``, ``inclusive`` (Su et al.) or ``nearest`` (InsightFace).
         distance: Whether lower scores are more alike. If that is not said, scores that look
             reversed are refused.
+
+    Returns:
+        The TAR as ``value``, with its threshold and counts.
+
+    Examples:
+        >>> point = tar_at_far([0.9, 0.8, 0.35, 0.2], [0.5, 0.3, 0.1, 0.0], far=0.25)
+        >>> point.value, point.threshold
+        (0.75, 0.3)
     """
     rates = target_rates(far, "far")
     positives, negatives = _lists(genuine, impostor, distance)
@@ -97,12 +106,24 @@ def tar_at_far(
     return point.as_distances(distance)
 
 
-def roc(genuine: Any, impostor: Any, *, distance: bool | None = None) -> Curve:
-    """TAR against FAR at every threshold. Tied scores are accepted together."""
+def roc(genuine: ArrayLike, impostor: ArrayLike, *, distance: bool | None = None) -> Curve:
+    """TAR against FAR at every threshold. Tied scores are accepted together.
+
+    Returns:
+        Every corner of the curve.
+    """
     positives, negatives = _lists(genuine, impostor, distance)
     return curve_of(positives, without_nan(negatives, "impostor"), distance)
 
 
-def eer(genuine: Any, impostor: Any, *, distance: bool | None = None) -> float:
-    """The equal error rate: where the ROC, joined by straight lines, has FAR = 1 − TAR."""
+def eer(genuine: ArrayLike, impostor: ArrayLike, *, distance: bool | None = None) -> float:
+    """The equal error rate: where the ROC, joined by straight lines, has FAR = 1 − TAR.
+
+    Returns:
+        That rate, as a fraction.
+
+    Examples:
+        >>> eer([0.9, 0.8, 0.7, 0.2], [0.5, 0.3, 0.1, 0.0])
+        0.25
+    """
     return roc(genuine, impostor, distance=distance).equal_error_rate()

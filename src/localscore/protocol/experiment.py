@@ -1,9 +1,10 @@
 """Checked probes, galleries and splits: the input of ``evaluate`` and ``measure``."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._labels import is_junk, people_of
@@ -51,12 +52,12 @@ class Experiment:
 
     def __init__(
         self,
-        gallery: Any,
-        probes: Any,
-        probe_labels: Any,
+        gallery: BaseGallery[Any] | Mapping[str, BaseGallery[Any]],
+        probes: ArrayLike | Mapping[str, ArrayLike],
+        probe_labels: ArrayLike,
         *,
-        probe_cameras: Any = None,
-        splits: Any = None,
+        probe_cameras: ArrayLike | None = None,
+        splits: int | Iterable[ArrayLike] | None = None,
         non_mated: float = 0.2,
         allow_overlap: bool = False,
         rng: Seed = 0,
@@ -102,7 +103,7 @@ class Experiment:
                 "add probes of subjects that are not enrolled"
             )
 
-    def checked_k(self, k: Any) -> int:
+    def checked_k(self, k: int) -> int:
         """A k that every probe has that many samples for, in every split."""
         for comparison in self.modalities.values():
             k = comparison.checked_k(k)

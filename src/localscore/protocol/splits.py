@@ -5,6 +5,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore import _checks
 from localscore._labels import is_junk, names_nobody, positions
@@ -17,7 +18,7 @@ DEFAULT_SPLITS = 50
 MOST_SPLITS = 100_000
 
 
-def enrol_half(embeddings: Any, labels: Any, *, rng: Seed = 0) -> Bools:
+def enrol_half(embeddings: ArrayLike, labels: ArrayLike, *, rng: Seed = 0) -> Bools:
     """Choose half of each subject's samples, rounded up, for the gallery.
 
     The choice depends on the samples and the seed, not on the order of the rows. Samples labelled
@@ -25,6 +26,10 @@ def enrol_half(embeddings: Any, labels: Any, *, rng: Seed = 0) -> Bools:
 
     Returns:
         (n,) True for a gallery sample, False for a probe.
+
+    Examples:
+        >>> int(enrol_half(np.eye(5), [7, 7, 7, 8, 8]).sum())
+        3
     """
     hashes = Samples.of(embeddings, "euclidean").fingerprints
     labels = _checks.labels(labels, "labels", len(hashes))

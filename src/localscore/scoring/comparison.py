@@ -98,7 +98,7 @@ class Comparison:
         """(probes, subjects) each subject's k-th nearest sample, or the farthest of fewer."""
         return by_subject(self.gallery, self.probes, self.skip, k)
 
-    def checked_k(self, k: Any) -> int:
+    def checked_k(self, k: int) -> int:
         """A k that every probe has that many samples for."""
         hidden = 0 if self.skip is KEEP_ALL else int(self.hidden().max())
         return checked_k(k, len(self.gallery) - hidden)

@@ -65,7 +65,7 @@ class Method:
     def __str__(self) -> str:
         return self.name
 
-    def fit(self, gallery: Any, pooling: Pooling, k: int) -> "Method":
+    def fit(self, gallery: Enrolled, pooling: Pooling, k: int) -> "Method":
         """Learn from the enrolled samples, and give the method that scores. Optional.
 
         It is called on a copy, once for each gallery. A split's gallery lacks all who left.

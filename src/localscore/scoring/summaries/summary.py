@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localscore._machine import require_memory, spans
 from localscore._types import Floats, Ints
@@ -95,7 +95,9 @@ class Summary:
         rows = np.flatnonzero(self.mates < 0)
         return boost.take(rows, axis=-1) + self.top[rows]
 
-    def fnir(self, boost: Floats, fpir: Any, rank: int = 1, rule: str = "strict") -> OperatingPoint:
+    def fnir(
+        self, boost: Floats, fpir: ArrayLike, rank: int = 1, rule: str = "strict"
+    ) -> OperatingPoint:
         """FNIR at one FPIR, or along a last axis at a list of them."""
         rates = target_rates(fpir, "fpir")
         rows = (self.mates < 0).nonzero()[0]
@@ -105,7 +107,7 @@ class Summary:
         point = operating_point(self.genuine(boost, rank), self.non_mated(boost), rates, rule)
         return point.as_misses()
 
-    def tar(self, boost: Floats, far: Any, rule: str = "strict") -> OperatingPoint:
+    def tar(self, boost: Floats, far: ArrayLike, rule: str = "strict") -> OperatingPoint:
         """TAR at one FAR, or along a last axis at a list of them."""
         rates, known = target_rates(far, "far"), self.impostors
         if known is None or rates.max() > known.far:
@@ -170,6 +172,9 @@ def summarise(
         mates: (probes,) int64 columns, -1 if non-mated.
         far: The highest false accept rate that will be asked for.
         depth: How many leading subjects to keep for each probe.
+
+    Returns:
+        One row for each probe, and the impostors' upper tail.
     """
     probes = len(mates)
     mate, top, second = np.empty((3, probes))
