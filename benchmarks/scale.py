@@ -62,7 +62,7 @@ def _warm():
 
 def _evaluate(x, y, probes, truth):
     _warm()
-    return time_and_memory(lambda: ls.evaluate(ls.Gallery(x, y), probes, truth).gains())
+    return time_and_memory(lambda: ls.evaluate(ls.Gallery(x, y, copy=False), probes, truth).gains())
 
 
 def evaluate():
@@ -97,7 +97,7 @@ def mapped():
         )
 
         def build():
-            built.append(ls.Gallery(np.load(path, mmap_mode="r"), y))
+            built.append(ls.Gallery(np.load(path, mmap_mode="r"), y, copy=False))
             built[0].search(probes[0])
 
         yield (

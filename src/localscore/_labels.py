@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import warnings
+import zlib
 
 import numpy as np
 
@@ -28,6 +29,12 @@ def positions(known: Array, values: Array, name: str) -> Ints:
 
 def _loose(label: str) -> str:
     return _PADDING.sub("", unicodedata.normalize("NFKC", label).casefold().strip())
+
+
+def spelling_keys(labels: Array) -> Array:
+    """A checksum of each text label, which its twins share."""
+    loose = (_loose(label).encode(errors="replace") for label in labels.tolist())
+    return np.fromiter(map(zlib.crc32, loose), np.uint32, len(labels))
 
 
 def reconciled(

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from localscore import _checks
+from localscore._labels import positions, spelling_keys
 from localscore._machine import require_memory, spans
 from localscore._threads import cached_property
 from localscore._types import Array, Bools, Floats, Ints
@@ -91,7 +92,20 @@ class Enrolled(ABC):
     @cached_property
     def starts(self) -> Ints:
         """(subjects + 1,) where each subject's samples begin."""
-        return np.searchsorted(self.owner, np.arange(len(self.subjects) + 1))
+        return np.bincount(self.owner + 1, minlength=len(self.subjects) + 1).cumsum()
+
+    @cached_property
+    def spellings(self) -> Array:
+        """(subjects,) the ``spelling_keys`` of text labels."""
+        return spelling_keys(self.subjects)
+
+    def alike(self, labels: Array) -> Array:
+        """Some subjects, among them all that these labels name or nearly name."""
+        if not labels.dtype.kind == self.subjects.dtype.kind == "U":
+            return self.subjects
+        if (found := positions(self.subjects, labels, "labels")).min(initial=0) >= 0:
+            return self.subjects[np.unique(found)]
+        return self.subjects[np.isin(self.spellings, spelling_keys(np.unique(labels)))]
 
     def only(self, present: Bools) -> Self:
         """The gallery of the subjects marked True, with nothing kept that was fitted on others."""

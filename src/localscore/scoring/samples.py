@@ -11,6 +11,7 @@ from localscore._machine import require_memory, spans
 from localscore._threads import cached_property
 from localscore._types import Array, Floats, Ints
 from localscore.scoring import arithmetic
+from localscore.scoring.spare import Spare
 
 SIMILARITIES = ("cosine", "euclidean")
 FEW_DIMENSIONS = 8
@@ -29,6 +30,7 @@ class Samples:
         hashes: (stored,) a hash of each stored row's values.
         order: (n,) the stored rows that this object stands for.
         cosine: Whether the similarity is the cosine, rather than 1/(1+d).
+        spare: The memory that ``rows`` begin, if it is ours to append to.
     """
 
     rows: Floats
@@ -36,6 +38,7 @@ class Samples:
     hashes: Array
     order: Ints
     cosine: bool
+    spare: Spare | None = None
 
     @classmethod
     def of(
@@ -54,11 +57,14 @@ class Samples:
         given = _checks.embedding_array(values, name)
         rows = given[:, None, :] if given.ndim == 2 else given.transpose(0, 2, 1)
         shared = not given.flags.owndata or getattr(values, "dtype", None) == given.dtype
+        spare = None
         if (copy and shared) or not rows.flags.c_contiguous:
             remedy = "memory-map a float32 .npy file, and pass copy=False"
             require_memory(rows.nbytes, f"a copy of {name}", remedy)
-            rows = rows.copy()
-        samples, squares, sound = cls._inspected(rows, cosine)
+            spare = Spare(rows.shape, rows.dtype)
+            spare.rows[:] = rows
+            rows = spare.rows
+        samples, squares, sound = cls._inspected(rows, cosine, spare)
         if not sound:
             _checks.finite(rows, name)
             if (bad := np.flatnonzero((squares > arithmetic.LARGEST_SQUARE).any(axis=1))).size:
@@ -71,11 +77,12 @@ class Samples:
         return samples
 
     @classmethod
-    def _inspected(cls, rows: Floats, cosine: bool) -> tuple[Self, Floats, bool]:
-        rows = rows.view()
-        rows.flags.writeable = False  # One compiled signature then serves arrays and memory maps.
+    def _inspected(
+        cls, rows: Floats, cosine: bool, spare: Spare | None = None
+    ) -> tuple[Self, Floats, bool]:
+        rows = _read_only(rows)
         squares, scales, hashes, sound = arithmetic.inspect_rows(rows, cosine)
-        return cls(rows, scales, hashes, np.arange(len(rows)), cosine), squares, sound
+        return cls(rows, scales, hashes, np.arange(len(rows)), cosine, spare), squares, sound
 
     def like(self, rows: Floats) -> Self:
         """Derived rows (n, parts, channels) under the same similarity. A zero row has cosine 0."""
@@ -94,11 +101,30 @@ class Samples:
             )
         return self.of(given, self.similarity, name, copy=copy)
 
+    def extended(self, more: Self) -> Self:
+        """These samples and then ``more``. The stored rows are copied only when room runs out."""
+        added, stored = more.rows[more.order], len(self.rows)
+        dtype = np.result_type(self.rows, added)
+        spare = self.spare if dtype == self.rows.dtype else None
+        if spare and (rows := spare.appended(stored, added)) is not None:
+            new = self.like(rows[stored:])
+            scales, hashes = np.r_[self.scales, new.scales], np.r_[self.hashes, new.hashes]
+            order = np.r_[self.order, stored + new.order]
+            return type(self)(_read_only(rows), scales, hashes, order, self.cosine, self.spare)
+        size = len(self) + len(more)
+        require_memory(size * self.width * dtype.itemsize, "a copy of the gallery", "cluster it")
+        spare = Spare((size, *added.shape[1:]), dtype)
+        for span in spans(len(self), _CHUNK_VALUES // self.width):
+            spare.rows[span] = self.rows[self.order[span]]
+        spare.rows[len(self) :] = added
+        return self._inspected(spare.rows, self.cosine, spare)[0]
+
     def __len__(self) -> int:
         return len(self.order)
 
     def __getitem__(self, which: Any) -> Self:
-        return type(self)(self.rows, self.scales, self.hashes, self.order[which], self.cosine)
+        order = self.order[which]
+        return type(self)(self.rows, self.scales, self.hashes, order, self.cosine, self.spare)
 
     @property
     def similarity(self) -> str:
@@ -146,14 +172,18 @@ class Samples:
 
     def mean_rows(self, starts: Ints, weights: Floats | None, dtype: Any) -> Floats:
         """The weighted mean of each run ``starts[g]:starts[g + 1]``; of unit vectors if cosine."""
-        out = np.empty((len(starts) - 1, *self.rows.shape[1:]), dtype)
-        weights = np.ones(len(self)) if weights is None else weights
-        arithmetic.group_means(self.rows, self.scales, self.order, starts, weights, out)
-        return out
+        return self._averaged(starts, weights, dtype).rows
 
     def means(self, starts: Ints, weights: Floats | None = None) -> Self:
         """Those means as samples. Distances need float64, since points may lie far from 0."""
-        return self.like(self.mean_rows(starts, weights, self.rows.dtype if self.cosine else float))
+        spare = self._averaged(starts, weights, self.rows.dtype if self.cosine else float)
+        return self._inspected(spare.rows, self.cosine, spare)[0]
+
+    def _averaged(self, starts: Ints, weights: Floats | None, dtype: Any) -> Spare:
+        out = Spare((len(starts) - 1, *self.rows.shape[1:]), dtype)
+        weights = np.ones(len(self)) if weights is None else weights
+        arithmetic.group_means(self.rows, self.scales, self.order, starts, weights, out.rows)
+        return out
 
     def distances(self, scores: Floats) -> Floats:
         """The distances that similarities stand for: 1 − cosine, or d."""
@@ -214,6 +244,13 @@ class Samples:
             else:
                 rows -= self.origin
                 yield span, rows, np.einsum("npc,npc->pn", rows, rows, order="C")
+
+
+def _read_only(rows: Floats) -> Floats:
+    """A view. One compiled signature then serves arrays and memory maps."""
+    rows = rows.view()
+    rows.flags.writeable = False
+    return rows
 
 
 def _summed_distances(queries: Floats, rows: Floats, squares: Floats) -> Floats:

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from localscore._machine import in_threads, require_memory, shares, spans
-from localscore._threads import Lock
+from localscore._threads import Lock, cached_property
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring._search import vnni
 from localscore.scoring._search.lowdim import LowDimensionalSearch
 from localscore.scoring._search.screens import UNLIMITED, FloatScreen, Int8Screen
 from localscore.scoring._search.selection import (
     NO_RULES,
+    Exact,
     Rules,
     empty_lists,
     leading,
@@ -24,7 +25,6 @@ from localscore.scoring.samples import Samples
 BLOCK_SCORES = 1 << 22
 """Scores held at once in a pass over a matrix."""
 
-_T = TypeVar("_T")
 _INT8_WIDTHS = range(24, 65_537)  # Fewer values screen poorly; more could overflow 32 bits.
 _BATCH = 64
 _WORK_OF_A_THREAD = 1 << 26
@@ -69,6 +69,13 @@ class Skip:
 KEEP_ALL = Skip()
 
 
+class _Part(NamedTuple):
+    """A screen, and the position among the samples of each of its rows; -1 if that has left."""
+
+    screen: Any
+    places: Ints
+
+
 class Index:
     """Finds each probe's most similar samples. Every route gives the same exact answer.
 
@@ -84,7 +91,8 @@ class Index:
         self.samples = samples
         self._groups, self._grouped = np.arange(len(samples)) if groups is None else groups, groups
         self._cameras = cameras
-        self._built: dict[Callable[[Samples], Any], Any] = {}
+        self._built: dict[Callable[[Samples], Any], list[_Part]] = {}
+        self._inherited: dict[Callable[[Samples], Any], _Part] = {}
         self._building = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -95,15 +103,38 @@ class Index:
         """The same search under other cameras."""
         other = type(self)(self.samples, self._groups, cameras)
         other._built, other._building = self._built, self._building
+        other._inherited = self._inherited
         return other
 
-    def _structure(self, build: Callable[[Samples], _T]) -> _T:
-        """What ``build`` makes of the samples: built on first use, by one thread only."""
+    def inherit(self, earlier: Self, places: Ints) -> None:
+        """Reuse the screens of an index whose sample i is now at ``places[i]``, or gone if -1.
+
+        Only the newer samples then need screening. Once those are so many that this costs more
+        than an occasional fresh start, nothing is reused. ``places`` must keep the order.
+        """
+        size, moved = len(self.samples), np.append(places, -1)
+        largest = {kind: parts[0] for kind, parts in earlier._built.copy().items()}
+        for kind, part in (earlier._inherited | largest).items():
+            now = moved[part.places]
+            if max(size, len(now)) - np.count_nonzero(now >= 0) <= min(4 * size**0.5, size / 2):
+                self._inherited[kind] = _Part(part.screen, now)
+
+    def _screens(self, kind: Callable[[Samples], Any]) -> list[_Part]:
+        """Screens that cover the samples: built on first use, by one thread only."""
         with self._building:
-            if build not in self._built:
-                self._built[build] = build(self.samples)
-            found: _T = self._built[build]
-        return found
+            if kind not in self._built:
+                parts, new = [], np.ones(len(self.samples) + 1, bool)
+                if kind in self._inherited:
+                    parts.append(self._inherited[kind])
+                    new[parts[0].places] = False
+                if (places := np.flatnonzero(new[:-1])).size:
+                    parts.append(_Part(kind(self.samples[places]), places))
+                self._built[kind] = parts
+            return self._built[kind]
+
+    @cached_property
+    def _low_dimensional(self) -> LowDimensionalSearch:
+        return LowDimensionalSearch(self.samples.prepared()[:, 0])
 
     def nearest(self, probes: Samples, k: int, skip: Skip = KEEP_ALL) -> Floats:
         """(probes, k) the scores of ``search`` alone."""
@@ -112,7 +143,7 @@ class Index:
             and k <= len(self.samples)
             and self._rules(skip) is NO_RULES
         ):
-            return self._structure(_low_dimensional).nearest(probes.prepared()[:, 0], k)
+            return self._low_dimensional.nearest(probes.prepared()[:, 0], k)
         return self.search(probes, k, skip)[0]
 
     def search(self, probes: Samples, depth: int, skip: Skip = KEEP_ALL) -> tuple[Floats, Ints]:
@@ -132,16 +163,17 @@ class Index:
                 scores[span], found[span] = leading(block, depth, self._rules(skip[span]))
             return scores, found
         coarse = vnni.AVAILABLE and samples.width in _INT8_WIDTHS
-        screen = self._structure(Int8Screen) if coarse else self._structure(FloatScreen)
+        parts = self._screens(Int8Screen if coarse else FloatScreen)
         if not coarse or len(probes) < _BATCH:
-            self._fill(screen, probes, skip, scores, found, UNLIMITED)
+            self._fill(parts, probes, skip, scores, found, UNLIMITED)
             return scores, found
         # Probes for which int8 rules out too little move on to the finer screen.
-        left = self._fill(screen, probes, skip, scores, found, 32 * depth + 256 + size // 16)
+        left = self._fill(parts, probes, skip, scores, found, 32 * depth + 256 + size // 16)
         if (hard := np.flatnonzero(left < 0)).size:
             again = empty_lists(len(hard), depth)
-            screen = screen if len(hard) < _BATCH else FloatScreen(samples, keep=False)
-            self._fill(screen, probes[hard], skip[hard], *again, UNLIMITED)
+            if len(hard) >= _BATCH:
+                parts = [_Part(FloatScreen(samples, keep=False), np.arange(size))]
+            self._fill(parts, probes[hard], skip[hard], *again, UNLIMITED)
             scores[hard], found[hard] = again
         return scores, found
 
@@ -156,24 +188,22 @@ class Index:
         return skip.rules(self._groups, self._cameras)
 
     def _fill(
-        self, screen: Int8Screen | FloatScreen, probes: Samples, skip: Skip, scores: Floats,
-        found: Ints, allowance: int,
+        self, parts: list[_Part], probes: Samples, skip: Skip, scores: Floats, found: Ints,
+        allowance: int,
     ) -> Ints:  # fmt: skip
         """Fill the lists, and return what is left of each probe's allowance of exact scores."""
-        left, width = np.full(len(probes), allowance), self.samples.width
-        if len(probes) <= vnni.PROBES:
-            screen.search(probes.prepared(), self._rules(skip), scores, found, left)
-            return left
+        left, own = np.full(len(probes), allowance), self.samples
 
         def run(span: slice) -> None:
-            rules = self._rules(skip[span])
-            screen.search(probes[span].prepared(), rules, scores[span], found[span], left[span])
+            prepared, rules = probes[span].prepared(), self._rules(skip[span])
+            for screen, places in parts:
+                exact = Exact(own.rows, own.scales, own.hashes, own.order, own.cosine, places)
+                screen.search(prepared, exact, rules, scores[span], found[span], left[span])
 
-        fewest = max(vnni.PROBES, _WORK_OF_A_THREAD // (len(self.samples) * width))
-        blocks = shares(len(probes), min(1024, _BLOCK_VALUES // width), fewest=fewest)
-        in_threads(run, blocks, blas=isinstance(screen, FloatScreen))
+        if len(probes) <= vnni.PROBES:
+            run(slice(None))
+        else:
+            fewest = max(vnni.PROBES, _WORK_OF_A_THREAD // (len(own) * own.width))
+            blocks = shares(len(probes), min(1024, _BLOCK_VALUES // own.width), fewest=fewest)
+            in_threads(run, blocks, blas=isinstance(parts[0].screen, FloatScreen))
         return left
-
-
-def _low_dimensional(samples: Samples) -> LowDimensionalSearch:
-    return LowDimensionalSearch(samples.prepared()[:, 0])

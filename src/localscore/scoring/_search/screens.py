@@ -4,7 +4,8 @@ Both similarities rank rows x by q·x − ‖x‖²/2, measured from an origin a
 unit vectors). Each screen computes that in low precision and adds a bound on its own error.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def _search_codes(
 ) -> None:  # fmt: skip
     """Bound every pair with the int8 product, a tile at a time, and rescore what could matter."""
     own_codes, stats = quantise(probes, origin, PROBES)
-    own_terms, size, words = probe_terms(own_codes, stats), len(exact.order), codes.shape[1]
+    own_terms, size, words = probe_terms(own_codes, stats), len(exact.places), codes.shape[1]
     stride = TILE + 16  # Rows a multiple of 4 kB apart would share cache sets.
     bounds = np.empty((min(_INT8_BLOCK, len(own_codes)), stride), np.float32)
     maxima, picked = scratch(TILE, terms)
@@ -94,10 +95,6 @@ def _search_codes(
             )  # fmt: skip
 
 
-def _exact(samples: Samples) -> Exact:
-    return Exact(samples.rows, samples.scales, samples.hashes, samples.order, samples.cosine)
-
-
 def _aligned(shape: tuple[int, ...]) -> Array:
     """Bytes that start on a cache line, so that no vector load straddles two."""
     size = int(np.prod(shape))
@@ -109,15 +106,15 @@ class Int8Screen:
     """One byte a value. By Cauchy–Schwarz, q·x errs by at most ‖q‖‖x − x̂‖ + ‖q − q̂‖‖x̂‖."""
 
     def __init__(self, samples: Samples) -> None:
-        self._samples, self._exact, self._origin = samples, _exact(samples), samples.origin
+        self._origin = samples.origin
         shape = (-(-len(samples) // PANEL), -(-samples.width // 4), PANEL, 4)
         require_memory(np.prod(shape, dtype=float), "the search index", "cluster the gallery")
         self.codes, self.terms = _aligned(shape), np.empty((shape[0], 3, PANEL), np.float32)
         step = PANEL * max(1, (1 << 19) // (PANEL * samples.width))
-        in_threads(self._encode, spans(len(samples), step))
+        in_threads(partial(self._encode, samples), spans(len(samples), step))
 
-    def _encode(self, span: slice) -> None:
-        codes, (step, norm, error) = quantise(self._samples[span].prepared(), self._origin, PANEL)
+    def _encode(self, samples: Samples, span: slice) -> None:
+        codes, (step, norm, error) = quantise(samples[span].prepared(), self._origin, PANEL)
         panels = slice(span.start // PANEL, (span.start + len(codes)) // PANEL)
         words = (codes.view(np.uint8) ^ 128).view(np.uint32).reshape(-1, PANEL, codes.shape[1] // 4)
         self.codes[panels].view(np.uint32)[..., 0] = words.transpose(0, 2, 1)
@@ -127,49 +124,52 @@ class Int8Screen:
         self.terms[panels] = terms.reshape(3, -1, PANEL).transpose(1, 0, 2)
 
     def search(
-        self, probes: Floats, rules: Rules, scores: Floats, found: Ints, allowance: Ints
-    ) -> None:
-        """Fill the lists of a block of prepared probes."""
+        self, probes: Floats, exact: Exact, rules: Rules, scores: Floats, found: Ints,
+        allowance: Ints,
+    ) -> None:  # fmt: skip
+        """Improve the lists of a block of prepared probes."""
         index = self.codes, self.terms, self._origin
-        _search_codes(*index, probes, self._exact, rules, scores, found, allowance)
+        _search_codes(*index, probes, exact, rules, scores, found, allowance)
 
 
 class FloatScreen:
     """float32 BLAS. Two more columns carry −‖x‖²/2 and a bound on the rounding error."""
 
     def __init__(self, samples: Samples, *, keep: bool = True) -> None:
-        self._samples, self._exact = samples, _exact(samples)
+        self._origin = samples.origin
+        self._tiles: Callable[[], Iterable[tuple[int, Floats]]] = partial(self._encode, samples)
         if keep:
             size = 4 * len(samples) * (samples.width + 2)
             require_memory(size, "the search index", "cluster the gallery")
-        self._kept = list(self._tiles()) if keep else None
+            self._tiles = list(self._tiles()).copy
 
     def _centred(self, prepared: Floats) -> tuple[Floats, Floats]:
-        vectors = (prepared - self._samples.origin).reshape(len(prepared), -1)
-        vectors *= self._samples.parts**-0.5
+        vectors = (prepared - self._origin).reshape(len(prepared), -1)
+        vectors *= len(self._origin) ** -0.5
         wide = np.empty((len(vectors), vectors.shape[1] + 2), np.float32)
         wide[:, :-2] = vectors
         return wide, np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
-    def _tiles(self) -> Iterator[tuple[int, Floats]]:
-        rounding = (self._samples.width + 8) * 2.0**-23
-        for span in spans(len(self._samples), TILE):
-            wide, norms = self._centred(self._samples[span].prepared())
+    def _encode(self, samples: Samples) -> Iterator[tuple[int, Floats]]:
+        rounding = (samples.width + 8) * 2.0**-23
+        for span in spans(len(samples), TILE):
+            wide, norms = self._centred(samples[span].prepared())
             wide[:, -2], wide[:, -1] = -0.5 * (1 - rounding) * norms**2, rounding * norms
             yield span.start, wide
 
     def search(
-        self, probes: Floats, rules: Rules, scores: Floats, found: Ints, allowance: Ints
-    ) -> None:
-        """Fill the lists of a block of prepared probes."""
+        self, probes: Floats, exact: Exact, rules: Rules, scores: Floats, found: Ints,
+        allowance: Ints,
+    ) -> None:  # fmt: skip
+        """Improve the lists of a block of prepared probes."""
         wide, norms = self._centred(probes)
         wide[:, -2], wide[:, -1] = 1.0, norms
-        buffer = np.empty(len(probes) * min(len(self._samples), TILE), np.float32)
+        buffer = np.empty(len(probes) * min(len(exact.places), TILE), np.float32)
         room = scratch(TILE, buffer)
-        for first_row, tile in self._kept or self._tiles():
+        for first_row, tile in self._tiles():
             bounds = buffer[: len(probes) * len(tile)].reshape(-1, len(tile))
             np.matmul(wide, tile.T, out=bounds)
             rescore(
-                bounds, len(tile), 0, first_row, probes, norms, self._exact, rules, scores, found,
+                bounds, len(tile), 0, first_row, probes, norms, exact, rules, scores, found,
                 allowance, *room,
             )  # fmt: skip

@@ -29,13 +29,14 @@ class Rules(NamedTuple):
 
 
 class Exact(NamedTuple):
-    """What it takes to score a row exactly: the fields of ``Samples``."""
+    """What it takes to score a row exactly: the fields of ``Samples``, and where to look."""
 
     rows: Floats
     scales: Floats
     hashes: Array
     order: Ints
     cosine: bool
+    places: Ints  # (screened rows,) each one's position, ascending, or -1 if it has left
 
 
 _NONE = np.empty(0, np.int64)
@@ -228,13 +229,14 @@ def rescore(
 ) -> None:  # fmt: skip
     """Score exactly each row whose upper bound could enter a list.
 
-    ``bounds[i, :width]`` belongs to probe ``first_probe + i`` and the rows from ``first_row``.
-    ``probes`` are prepared, and ``norms`` are their distances from the screen's origin.
+    ``bounds[i, :width]`` belongs to probe ``first_probe + i`` and a screen's rows from
+    ``first_row``. ``probes`` are prepared, and ``norms`` are their distances from its origin.
     Each exact score costs the probe one of its ``allowance``; below 0, the probe is given up.
     """
     depth, ruled = scores.shape[1], len(rules.groups) > 0
-    rows, scales, hashes, order, cosine = exact
-    one_group = rules.cap > 0 and rules.groups[first_row] == rules.groups[first_row + width - 1]
+    rows, scales, hashes, order, cosine, places = exact
+    head, tail = places[first_row], places[first_row + width - 1]
+    one_group = rules.cap > 0 and min(head, tail) >= 0 and rules.groups[head] == rules.groups[tail]
     for probe in range(first_probe, min(first_probe + len(bounds), len(scores))):
         if allowance[probe] < 0:
             continue
@@ -242,15 +244,15 @@ def rescore(
         _bucket_maxima(line, maxima)
         last = depth - 1
         if one_group:
-            last = _last_of_group(found, probe, rules.groups, rules.groups[first_row], rules.cap)
+            last = _last_of_group(found, probe, rules.groups, rules.groups[head], rules.cap)
         needed = _bound_needed(scores[probe, last], half_square, cosine)
         high, wanted = np.inf, depth
         known_hash, score = np.uint64(0), np.nan  # Copies of a row share one exact score.
         while high > needed:
             low = _next_level(maxima, wanted, needed)
             for column in picked[: _between(line, maxima, low, high, picked)]:
-                row, slot = first_row + column, depth - 1
-                if line[column] < needed or allowance[probe] < 0:
+                row, slot = places[first_row + column], depth - 1
+                if line[column] < needed or allowance[probe] < 0 or row < 0:
                     continue
                 if ruled:
                     slot = _slot(found, probe, row, rules)

@@ -86,7 +86,7 @@ class BaseGallery(Generic[E]):
         found = _checks.labels(
             np.full(length or 1, labels) if np.isscalar(labels) else labels, name, length
         )
-        return reconciled(found, self.similar_labels, self.subjects)
+        return reconciled(found, self.similar_labels, self.enrolled.alike(found))
 
     def compare(
         self,

@@ -139,27 +139,3 @@ def from_arrays(arrays: dict[str, Array], similarity: str) -> EnrolledEmbeddings
     else:
         samples = Samples.of(arrays["embeddings"], similarity)
     return enrol_embeddings(samples, **rest)[0]
-
-
-def merged(old: EnrolledEmbeddings, new: EnrolledEmbeddings) -> EnrolledEmbeddings:
-    """One gallery with the samples of both."""
-    known = new.subjects[positions(old.subjects, new.subjects, "the new labels") >= 0]
-    if known.size and (old.sources is not None or old.templates is not None):
-        raise ValueError(
-            f"subjects {_checks.listing(known)} are already summarised by clusters or a template; "
-            "remove them, then add all their samples together"
-        )
-    if known.size and old.weights is not None and new.weights is None:
-        raise ValueError(
-            f"the samples of subjects {_checks.listing(known)} are weighted, so give weights for "
-            "the new ones too"
-        )
-    first, second = as_arrays(old), as_arrays(new)
-    if old.weights is not None or new.weights is not None:
-        first["weights"], second["weights"] = old.masses, new.masses
-    if missing := sorted((first.keys() ^ second.keys()) - {"template_labels"}):
-        raise ValueError(f"give {' and '.join(missing)} if the gallery has them, and only then")
-    if old.camera_names is not None:
-        positions(old.camera_names, second["cameras"], "the new cameras")
-    arrays = {name: np.concatenate([first.pop(name), second[name]]) for name in second}
-    return from_arrays(arrays, old.samples.similarity)

@@ -14,6 +14,7 @@ from localscore.scoring.enrolled import EnrolledEmbeddings, EnrolledScores
 from localscore.scoring.galleries import building
 from localscore.scoring.galleries.base import BaseGallery
 from localscore.scoring.galleries.clusters import clustered
+from localscore.scoring.galleries.merging import merged
 from localscore.scoring.galleries.state import State
 from localscore.scoring.galleries.storage import Stored, load_gallery, save_gallery
 from localscore.scoring.methods.base import Method
@@ -91,7 +92,7 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         return len(self) if sources is None else len(sources)
 
     def add(self, embeddings: ArrayLike, labels: ArrayLike, **options: Any) -> None:
-        """Enrol new subjects, or more samples of known ones. This copies the whole gallery.
+        """Enrol new subjects, or more samples of known ones.
 
         ``labels`` may be one label for all. ``options`` are the constructor's ``cameras``,
         ``weights``, ``templates`` and ``template_labels``. A calibrated gallery sets its thresholds
@@ -102,7 +103,7 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         with self._changing:
             names = self.spelled(labels, "labels", len(values))
             new = Gallery(values, names, similar_labels=self.similar_labels, **settings, **options)
-            self._state = self._state.grown(building.merged(self.enrolled, new.enrolled))
+            self._state = self._state.grown(merged(self.enrolled, new.enrolled))
             self.junk += new.junk
 
     def remove(self, labels: ArrayLike) -> None:
