@@ -19,6 +19,7 @@ from scipy.ndimage import binary_dilation
 from localscore import _checks
 from localscore.figures import style
 from localscore.scoring.methods.base import Baseline
+from localscore.sim.models.resampled import Resampled
 from localscore.sim.result import SweepResult
 
 _SYMBOLS = {"k": "$k$", "sigma": r"$\sigma$"} | {
@@ -79,6 +80,8 @@ def plot_sweep(
             f"at={{{names[-1]!r}: {gains[names[-1]].tolist()[0]!r}}}"
         )
     ax = style.axes(ax)
+    if result.settings.model["name"] == Resampled.__name__:
+        ax.set_title("Intervals are for these subjects only", loc="right", fontsize="x-small")
     x = names[0] if names else "metric"
     if len(names) == 2:
         _heat_map(ax, gains[gains["method"] == methods[1]], x, names[1], label)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from naive_prediction import evaluated, halves, views
 from scipy.special import ndtr
 
@@ -165,6 +166,7 @@ def test_a_resampled_sweep_says_what_its_intervals_leave_out():
     result = sim.sweep(model, {"samples": [2, 8], "k": [1, 2]}, trials=3, **QUIET)
     assert "leave out how other people would differ" in str(result)
     assert "sha256" not in str(result)
+    assert "these subjects only" in result.plot(ax=Figure().subplots()).get_title("right")
 
 
 def test_yale_b_loses_with_few_samples_and_gains_with_many(real_data):
