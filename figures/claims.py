@@ -68,7 +68,7 @@ def _points(rows: Rows, by: str, places: Iterable[int]) -> str:
     chosen = rows.iloc[sorted({place % len(rows) for place in places})]
     symbol = "σ" if by == "sigma" else by
     pairs = zip(chosen["mean"], chosen[by], strict=True)
-    return ", ".join(f"{100 * gain:+z.1f} at {symbol} = {value}" for gain, value in pairs)
+    return "Gain " + ", ".join(f"{100 * gain:+z.1f} at {symbol} = {value}" for gain, value in pairs)
 
 
 def _share(passed: "pd.Series[bool]", enough: float) -> Finding:
@@ -119,7 +119,7 @@ def _starts_small(rows: Rows) -> Finding:
 
 def _declines_slightly(rows: Rows) -> Finding:
     median = 100 * rows["mean"].median()
-    return -3 <= median < 0, f"Median {median:+z.1f}"
+    return -3 <= median < 0, f"Median gain {median:+z.1f}"
 
 
 def _falls_with_k(rows: Rows) -> Finding:

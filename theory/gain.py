@@ -45,6 +45,12 @@ class Gain:
         """The answer in words: "helps" or "hurts" if the interval excludes 0, else "can't tell"."""
         return verdict(self.low, self.high)
 
+    @property
+    def ends(self) -> str:
+        """The interval in points. An end near 0 gets a second decimal, to show its side."""
+        ends = 100 * self.low, 100 * self.high
+        return " to ".join(f"{end:+z.{2 if 0 < abs(end) < 0.05 else 1}f}" for end in ends)
+
     def as_misses(self) -> "Gain":
         """The same gain, with rates of hits turned into rates of misses, as FNIR is."""
         return replace(
@@ -58,4 +64,4 @@ class Gain:
     def __str__(self) -> str:
         if not self.known:
             return "no forecast"
-        return f"{100 * self.value:+z.1f} ({100 * self.low:+.1f} to {100 * self.high:+.1f})"
+        return f"{100 * self.value:+z.1f} ({self.ends})"

@@ -116,8 +116,8 @@ class Prediction:
         at_k = f" at k = {self.k}" if self.k else ""
         if self.model == "anchored":
             return (
-                f"{name}: {gain.verdict}. The gain{at_k} may be from {100 * gain.low:+.1f} to "
-                f"{100 * gain.high:+.1f} points; the best guess is {100 * gain.value:+z.1f}."
+                f"{name}: {gain.verdict}. The gain{at_k} may be from {gain.ends} points; the best "
+                f"guess is {100 * gain.value:+z.1f}."
             )
         answer = f"{name}: {gain.verdict}. The predicted gain{at_k} is {gain} points."
         if more := gain.subjects_to_settle:

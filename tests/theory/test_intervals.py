@@ -101,3 +101,8 @@ def test_uneven_subjects_scatter_the_number_of_non_mated_probes():
     stats = ls.measure(*data, k=[1], splits=splits)
     counts = [np.isin(data[2], leaving).sum() for leaving in splits]
     assert ProfileModel(stats).scatter(stats.non_mated) == pytest.approx(np.std(counts), rel=0.15)
+
+
+def test_an_end_near_zero_shows_its_side():
+    gain = theory.Gain(-0.009, -0.019, -0.0002)
+    assert (gain.verdict, str(gain)) == ("hurts", "-0.9 (-1.9 to -0.02)")

@@ -61,6 +61,12 @@ def measure(
     Returns:
         The statistics. With under 8 non-mated probes, or 8 with their mate on top, there are
         moments but no profile.
+
+    Examples:
+        >>> import localscore as ls
+        >>> x, y = ls.sim.demo_embeddings(60)
+        >>> ls.measure(ls.Gallery(x[::2], y[::2]), x[1::2], y[1::2]).measured_k
+        [1, 2, 4]
     """
     if isinstance(gallery, Mapping):
         raise ValueError("measure takes one modality at a time, not a dict of galleries")
