@@ -1,5 +1,6 @@
 """Turning a name into its object: one of the package's own, or a user's ``file.py:name``."""
 
+import functools
 import importlib
 import runpy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -26,6 +27,7 @@ def named(name: str, what: str, *, call: bool = False) -> Any:
         ) from error
 
 
+@functools.cache
 def _namespace(module: str) -> dict[str, Any]:
     return vars(importlib.import_module(module))
 

@@ -198,3 +198,25 @@ def test_the_version_2_file_opens_whole():
     assert_allclose(
         [again.threshold, again.far_threshold], [stored.threshold, stored.far_threshold]
     )
+
+
+@pytest.mark.parametrize("splits", [0, 3])
+def test_thresholds_recalled_from_an_evaluation_are_exact_with_ties_and_cameras(data, splits):
+    x, y = data[0][:, :5].round(), data[1]
+    enrolled, cameras = (np.arange(600) % 2 == 0) & (y < 80), np.arange(300) % 2
+    gallery = ls.Gallery(x[enrolled], y[enrolled], similarity="euclidean", cameras=cameras[:240])
+    options = {"method": "localscore", "pooling": "max", "k": 2, "fpir": 0.3, "far": 0.02}
+    report = ls.evaluate(
+        gallery,
+        x[1::2],
+        y[1::2],
+        probe_cameras=cameras,
+        splits=splits,
+        allow_overlap=True,
+        **options,
+    )
+    calibration = gallery.calibrate(probes=x[1::2], probe_labels=y[1::2], **options)
+    assert report.summary()["threshold"][:2].tolist() == [
+        calibration.threshold,
+        calibration.far_threshold,
+    ]

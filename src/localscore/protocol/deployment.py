@@ -32,8 +32,9 @@ def add_thresholds(
         casts["FAR"] = Cast.for_far(min(far), subjects)._replace(far=max(far))
     try:
         played = rehearse_strangers(
-            loop.comparisons, person, loop.again, list(casts.values()), loop.depends_on_others
-        )
+            loop.comparisons, person, loop.again, list(casts.values()), loop.depends_on_others,
+            loop.as_strangers,
+        )  # fmt: skip
     except ValueError as error:  # Such as a k too large for the gallery less a subject.
         for outcome in outcomes:
             outcome.refusals.append(str(error))

@@ -215,7 +215,13 @@ def _loops(
             comparison, shared = experiment.modalities[modality], passes(pooling, methods, ks)
             for one in shared:
                 loop = Loop(
-                    comparison, one, experiment.splits, far=far, depth=rank + 1, split_far=split_tar
+                    comparison,
+                    one,
+                    experiment.splits,
+                    far=far,
+                    depth=rank + 1,
+                    split_far=split_tar,
+                    strangers=True,
                 )
                 yield (modality, str(pooling)), loop
         if fusion is not None:

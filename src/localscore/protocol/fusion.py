@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from localscore import _checks
-from localscore._types import Floats
+from localscore._types import Floats, Ints
 from localscore.protocol.experiment import Experiment
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.loop import Trial
@@ -95,6 +95,9 @@ class FusedLoop:
         return Trial.final(
             summarise(blocks, first.nearest(0), first.mates, far=far or 0.0, depth=2)
         )
+
+    def as_strangers(self, rows: Ints, far: float | None) -> None:
+        return None
 
     def blocks(self, arm: int) -> Iterator[Floats]:
         return self._summed(self.comparisons, None)

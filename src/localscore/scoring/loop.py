@@ -74,6 +74,7 @@ class Loop:
         far: The highest FAR to be measured, or None if the impostor scores are not wanted.
         depth: The fewest leading subjects to keep. In a split, ranks below this are exact.
         split_far: Whether splits keep their impostor scores too, for which each is scored afresh.
+        strangers: Whether `as_strangers` will be called.
 
     Attributes:
         arms: What the rows of a trial's boosts stand for.
@@ -84,6 +85,7 @@ class Loop:
     def __init__(
         self, comparison: Comparison, shared: Pass, splits: Sequence[Bools] = (), *,
         far: float | None = None, depth: int = 0, split_far: bool = False,
+        strangers: bool = False,
     ) -> None:  # fmt: skip
         self._comparison, self._pass, self._splits = comparison, shared, splits
         self.arms, self._split_far = shared.arms, far if split_far else None
@@ -105,7 +107,8 @@ class Loop:
         self._kept: dict[int, dict[Method, list[Method]]] = {}
         fits = self._fits(None)
         shortlist = partial(Shortlist, comparison, splits=splits, depth=self._depth)
-        if splits and not self.costly and not relative:
+        self._shortlist: Shortlist | None = None
+        if (splits or strangers) and not self.costly and not relative:
             self._shortlist = shortlist(self._scores, k=self._k, far=far)
             whole = self._shortlist.whole
         else:
@@ -118,7 +121,7 @@ class Loop:
         """The trial of one split. It equals scoring that smaller gallery from nothing."""
         present = self._splits[number]
         fits = self._fits(present)
-        if self.costly:
+        if self._shortlist is None:
             smaller = self._comparison.only(present)
             for method, found in fits.items():
                 for k, fit in zip(self._pass.ks[method], found, strict=True):
@@ -138,6 +141,14 @@ class Loop:
     def again(self, comparisons: Sequence[Comparison], far: float | None) -> Trial:
         """The trial of other probes, such as rehearsed strangers."""
         return Loop(comparisons[0], self._pass, far=far, depth=1).whole
+
+    def as_strangers(self, rows: Ints, far: float | None) -> Trial | None:
+        """Some of its own probes as strangers, if what it has kept is enough for that FAR."""
+        known = self.whole.summary.impostors
+        enough = far is None or (known is not None and 1.1 * far <= known.far)
+        if self._shortlist is None or self._pass.rescores or self.depends_on_others or not enough:
+            return None
+        return self._trial(self._shortlist.as_strangers(rows, far is not None), self._fits(None))
 
     def blocks(self, arm: int) -> Iterator[Floats]:
         """An arm's final scores on the whole gallery."""

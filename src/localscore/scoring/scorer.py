@@ -34,6 +34,8 @@ class Scoring(NamedTuple):
 
     def but(self, gallery: Enrolled, method: Any, pooling: Any, k: Any) -> "Scoring":
         """These settings, with those that are not None in their place."""
+        if method is None and pooling is None and k is None:
+            return self
         if k is not None:
             checked_k(k, len(gallery))
         given = zip((method, pooling, k), self, strict=True)

@@ -12,6 +12,7 @@ from localscore.scoring._search.selection import joined, leading
 from localscore.scoring.comparison import Comparison, Scorer, renumbered
 from localscore.scoring.poolings.base import Pooling
 from localscore.scoring.summaries.summary import Summary
+from localscore.scoring.summaries.tail import Tail
 
 
 def with_spare(needed: int, absent: float) -> int:
@@ -107,6 +108,27 @@ class Shortlist:
         return Summary(
             mates, mate, rank, top, nearest, leaders, renumbered(columns, present), subjects
         )
+
+    def as_strangers(self, rows: Ints, pairs: bool) -> Summary:
+        """Some probes with their own subjects left out, with their impostor scores if ``pairs``.
+
+        Those are the whole summary's, but each probe's best is now its top score.
+        """
+        whole, subjects = self.whole, self.whole.subjects
+        found = replace(self.only(np.ones(subjects, bool), rows, unmated=True), subjects=subjects)
+        if not pairs or (known := whole.impostors) is None:
+            return found
+        place = np.full(len(whole.mates), -1)
+        place[rows] = np.arange(len(rows))
+        probes, columns = np.divmod(known.tail.pairs, subjects)
+        probes, scores = place[probes], known.tail.scores[: len(probes)]
+        on_top = (probes >= 0) & (scores == found.top[probes])
+        kept = (probes >= 0) & ~on_top
+        ties = known.at_top[rows] + np.bincount(probes[on_top], minlength=len(rows))
+        listed = np.count_nonzero(found.leaders == found.top[:, None], axis=1)
+        scores = np.r_[scores[kept], known.tail.scores[len(probes) :]]
+        tail = Tail(scores, None, probes[kept] * subjects + columns[kept])
+        return replace(found, impostors=replace(known, at_top=np.maximum(ties, listed), tail=tail))
 
     def _leaders_afresh(
         self, probes: Comparison, present: Bools, unmated: bool

@@ -70,9 +70,11 @@ class Survival:
 
 def _earlier_equals(keys: Ints) -> Ints:
     """For each key, how many before it are the same."""
-    order = np.argsort(keys, kind="stable")
+    places, bits = np.arange(len(keys)), len(keys).bit_length()
+    packed = np.sort((keys << bits) | places)  # Several times quicker than a stable argsort.
+    firsts = np.maximum.accumulate(places * (np.diff(packed >> bits, prepend=-1) != 0))
     counts = np.empty(len(keys), np.int64)
-    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    counts[packed & ((1 << bits) - 1)] = places - firsts
     return counts
 
 
@@ -106,8 +108,9 @@ class Negatives:
     def _clumps(self) -> Floats:
         """(m,) the mean size of the clumps among the highest one, two, three... negatives."""
         a, b = self.person, self.rival
-        either_way = _earlier_equals((np.minimum(a, b) << 32) + np.maximum(a, b))
-        linked = _earlier_equals(a) + either_way - _earlier_equals((a << 32) + b)
+        people = max(a.max(), b.max()) + 1
+        either_way = _earlier_equals(np.minimum(a, b) * people + np.maximum(a, b))
+        linked = _earlier_equals(a) + either_way - _earlier_equals(a * people + b)
         sizes: Floats = np.cumsum(1 + 2 * linked) / np.arange(1, len(a) + 1)
         return sizes
 

@@ -98,7 +98,12 @@ def _turns(comparison: Comparison) -> Ints:
 
 
 def rehearse_strangers(
-    comparisons: Sequence[Comparison], person: Ints, play: Player, casts: list[Cast], afresh: bool
+    comparisons: Sequence[Comparison],
+    person: Ints,
+    play: Player,
+    casts: list[Cast],
+    afresh: bool,
+    recall: Callable[[Ints, float | None], Trial | None] = lambda rows, far: None,
 ) -> list[list[Negatives]]:
     """Each cast's negatives, for each of the arms that ``play`` scores.
 
@@ -108,6 +113,7 @@ def rehearse_strangers(
         play: Scores them.
         casts: What is wanted.
         afresh: Whether scores depend on who else is enrolled.
+        recall: Gives the trial of some rows down to a FAR, where they were scored already.
     """
     first, turns = comparisons[0], _turns(comparisons[0])
     subjects = len(first.gallery.subjects)
@@ -122,7 +128,8 @@ def rehearse_strangers(
                 # One stage of several may hold more than its share of the highest scores.
                 margin = 1.0 if len(rows) == len(first) else 3.0
                 depth = far and min(1.0, margin * far + 2 * LOOK_AHEAD / (len(some) * faced))
-                played[len(some)] = play([one[some] for one in staged], depth)
+                known = recall(rows[some], far)
+                played[len(some)] = known or play([one[some] for one in staged], depth)
             summary, boosts = played[len(some)][:2]
             found.append([_Scene(summary, b, person[rows[some]], enrolled, faced) for b in boosts])
     if not all(scenes):
