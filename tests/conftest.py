@@ -26,6 +26,7 @@ def cli(capsys, monkeypatch, tmp_path):
     """Run the command line in this process, inside ``tmp_path``, and check its exit code.
 
     The lines that say how each file was understood are in ``read``, and not in ``stderr``.
+    Nor is the line about compiling, which depends on what ran before.
     """
     from localscore.cli import main
 
@@ -40,7 +41,9 @@ def cli(capsys, monkeypatch, tmp_path):
         assert (stop.value.code or 0) == code, err
         lines = err.splitlines(keepends=True)
         read = [line for line in lines if line.startswith("Read ")]
-        rest = "".join(line for line in lines if line not in read)
+        rest = "".join(
+            line for line in lines if line not in read and not line.startswith("Compiling")
+        )
         return SimpleNamespace(stdout=out, stderr=rest, read=read, returncode=code)
 
     return run

@@ -90,7 +90,8 @@ def run(
     settings.require_room(goal.first_stop(1))
     known = [one for one in (earlier, file.resume(settings) if file else None) if one]
     work, n_jobs = plan(model, settings, own), checked_jobs(n_jobs)
-    bar = tqdm(
+    new_bar = functools.partial(
+        tqdm,
         total=stop,
         initial=min(max((one.trials for one in known), default=1), goal.trials),
         unit="trial",
@@ -99,12 +100,13 @@ def run(
         mininterval=0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10,
     )
     # Trials are the unit of parallel work. BLAS's own threads would only fight over the cores.
-    with bar, threadpool_limits(1, user_api="blas"):
+    with threadpool_limits(1, user_api="blas"):
         running = _Running(model, work, own, known, n_jobs, file)
-        while stop is not None:
-            bar.total = stop
-            result = running.reach(stop, bar)
-            stop = goal.next_stop(result)
+        with new_bar() as bar:  # Only now, so that the note about compiling has its own line.
+            while stop is not None:
+                bar.total = stop
+                result = running.reach(stop, bar)
+                stop = goal.next_stop(result)
     return result
 
 

@@ -1,6 +1,9 @@
 """The one way that kernels are compiled: serial, without the GIL, cached where possible."""
 
 import contextlib
+import functools
+import gc
+import logging
 import os
 import zlib
 from collections.abc import Callable
@@ -8,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import codegen, compiler
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _REORDER = {"reassoc", "contract", "nsz"}
@@ -35,13 +39,77 @@ def _guard(files: Any) -> None:
     files._load_data, files._load_index = checked_data, checked_index
 
 
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel as Python calls it. The wrapper that unpacks its arguments is left unoptimised."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython") and not function.is_declaration:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+
+class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel as others call it. They link it in, and only their copy becomes machine code."""
+
+    def _optimize_final_module(self) -> None:
+        """Leave that to the callers."""
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # The callers' copy is made here, and kept.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_specific()
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    library: type = _Library
+
+    def compile_extra(self, function: Any) -> Any:
+        _announce()
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # Searching numba's many objects for garbage takes an eighth of the time.
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class _CalleeCompiler(_Compiler):
+    library = _CalleeLibrary
+
+    def define_pipelines(self) -> Any:
+        # Given as an option, this would make numba compile its own functions a second time.
+        self.state.flags.no_cpython_wrapper = True
+        return super().define_pipelines()
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("localscore").info("Compiling for this processor; later runs reuse the code.")
+
+
 def _compile(function: _F, **options: Any) -> _F:
-    options.update(nogil=True, error_model="numpy")
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    jit = functools.partial(numba.njit, function, pipeline_class=_Compiler, **options)
     try:
-        compiled = numba.njit(cache=True, **options)(function)
+        compiled = jit(cache=True)
         _guard(compiled._cache._cache_file)
     except (RuntimeError, AttributeError):  # No folder is writable, or numba's cache has changed.
-        compiled = numba.njit(**options)(function)
+        compiled = jit()
+    if not numba.config.DISABLE_JIT:
+        callee = jit(pipeline_class=_CalleeCompiler)
+        compiled.get_overload = callee.get_overload
+        # A constant argument would otherwise get a version of its own.
+        compiled.get_call_template = lambda kinds, named: callee.get_call_template(
+            tuple(map(numba.types.unliteral, kinds)), named
+        )
     return cast(_F, compiled)
 
 

@@ -34,6 +34,7 @@ class Falling(NamedTuple):
     @classmethod
     def of(cls, scores: Floats, pairs: Ints, counts: Ints | None = None) -> "Falling":
         order = np.ascontiguousarray(np.argsort(scores)[::-1])
+        pairs = pairs.astype(np.int64, copy=False)  # Another type would be compiled for anew.
         return cls(scores, order, pairs, order[:0] if counts is None else counts)
 
 
@@ -67,7 +68,6 @@ def _spend(
     return done
 
 
-@kernel
 def weighted_hits(
     positives: Falling, tops: Falling, others: Falling, of_probe: Ints, of_column: Ints,
     draws: Array, allowed: Ints,
@@ -78,7 +78,17 @@ def weighted_hits(
     ``of_column`` give rows of ``draws``. ``allowed`` and the result are (replicates,).
     """
     room, hits = allowed.astype(np.float64), np.zeros(len(allowed), np.int32)
-    passing, places = np.ones(len(allowed), np.uint8), (0, 0)
+    passing = np.ones(len(allowed), np.uint8)
+    _count_hits(positives, tops, others, of_probe, of_column, draws, room, passing, hits)
+    return hits
+
+
+@kernel
+def _count_hits(
+    positives: Falling, tops: Falling, others: Falling, of_probe: Ints, of_column: Ints,
+    draws: Array, room: Floats, passing: Array, hits: Ints,
+) -> None:  # fmt: skip
+    places = (0, 0)
     for entry in positives.order:
         level = positives.scores[entry]
         if level == -np.inf:
@@ -97,7 +107,6 @@ def weighted_hits(
         drawn = draws[of_probe[positives.pairs[entry]]]
         for replicate in range(len(hits)):
             hits[replicate] += np.int32(drawn[replicate]) * np.int32(passing[replicate])
-    return hits
 
 
 class Bootstrap:

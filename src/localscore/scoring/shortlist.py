@@ -102,7 +102,7 @@ class Shortlist:
                 nearest[again] = probes.gallery.nearest(probes.probes, self._k, skip)
         mates = np.full(len(mates), -1) if unmated else renumbered(mates, present)
         mate = np.where(mates >= 0, whole.mate[pick], -np.inf)
-        rank = _ranks(leaders, mate)
+        _fill_ranks(leaders, mate, rank := np.zeros(len(mate), np.int64))
         subjects = int(present.sum()) - unmated
         top = leaders[:, 0].copy()
         return Summary(
@@ -146,10 +146,8 @@ def _lists(probes: int, depth: int) -> tuple[Floats, Ints]:
 
 
 @kernel
-def _ranks(leaders: Floats, mate: Floats) -> Ints:
-    ranks = np.zeros(len(mate), np.int64)
+def _fill_ranks(leaders: Floats, mate: Floats, ranks: Ints) -> None:
     for probe in range(len(mate)):
         if mate[probe] > -np.inf:
             while ranks[probe] < leaders.shape[1] and leaders[probe, ranks[probe]] >= mate[probe]:
                 ranks[probe] += 1
-    return ranks
