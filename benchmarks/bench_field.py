@@ -1,9 +1,11 @@
 """Detection costs, re-identification, fold accuracy and group rates, at their fields' sizes."""
 
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from harness import Race, race
 
 import localscore as ls
@@ -101,6 +103,45 @@ def retrieval_race(separation):
     return race(job, "3,368 × 19,732", lambda: ls.metrics.retrieval(*given).map, peers, close, 2)
 
 
+def cosines_by_chunks(embeddings, keys, ids, pairs):
+    unit = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
+    row_of = {key: row for row, key in enumerate(keys.tolist())}
+    rows = np.array([row_of[name] for name in ids.tolist()])[pairs]
+    chunks = np.array_split(rows, rows.shape[1] // 1000, axis=1)
+    return np.concatenate([np.einsum("ij,ij->i", unit[a], unit[b]) for a, b in chunks])
+
+
+def joined_by_pandas(scores, key):
+    read = partial(pd.read_csv, sep=" ", engine="pyarrow")
+    table = read(key, names=["mated", "a", "b"]).merge(read(scores, names=["a", "b", "score"]))
+    return table["score"][table["mated"] == 1].to_numpy()
+
+
+def list_races() -> Iterator[Race]:
+    """VoxCeleb1-E's shape: 145,000 utterances."""
+    rng, size = np.random.default_rng(0), f"{TRIALS:,} trials"
+    ids = np.array([f"id{row // 120}/video{row // 8}/{row % 8}.wav" for row in range(145_000)])
+    pairs = np.array(np.divmod(np.sort(rng.choice(len(ids) ** 2, TRIALS, replace=False)), len(ids)))
+    embeddings = rng.standard_normal((len(ids), 192), np.float32)
+    samples = ls.io.Embeddings(embeddings, np.array([]), extras={"keys": ids})
+    trials = ls.io.Trials(ids=ids, pairs=pairs)
+    yield race(
+        "Scoring trials from embeddings", f"{size} × 192",
+        lambda: ls.protocol.score_trials(trials, samples).scores,
+        {"NumPy": partial(cosines_by_chunks, embeddings, ids, ids, pairs)}, close, 2,
+    )  # fmt: skip
+    table = pd.DataFrame({"mated": rng.integers(2, size=TRIALS), "a": ids[pairs[0]]})
+    table = table.assign(b=ids[pairs[1]], score=rng.normal(size=TRIALS).round(5))
+    with tempfile.TemporaryDirectory() as folder:
+        files = f"{folder}/scores", f"{folder}/key"
+        for file, columns in zip(files, (table.columns[1:], table.columns[:3]), strict=True):
+            table[columns].to_csv(file, sep=" ", header=False, index=False)
+        yield race(
+            "Reading scores and their key", size, lambda: ls.io.read_scores(*files).genuine,
+            {"pandas": partial(joined_by_pandas, *files)}, close, 2,
+        )  # fmt: skip
+
+
 def races(quick: bool) -> Iterator[Race]:
     rng, size, metrics = np.random.default_rng(0), f"{TRIALS:,} trials", ls.metrics
     mated = rng.random(TRIALS) < 0.5
@@ -128,3 +169,4 @@ def races(quick: bool) -> Iterator[Race]:
     if not quick:
         yield retrieval_race(4.5)
         yield retrieval_race(2.5)
+        yield from list_races()

@@ -1,6 +1,6 @@
 """FNIR on LFW when each probe is re-ranked alone, and when all are re-ranked together.
 
-Usage: python benchmarks/rerank.py, with LOCALSCORE_TEST_DATA set.
+Usage: python benchmarks/rerank.py, with LOCALSCORE_TEST_DATA set. It takes about a minute.
 """
 
 import os
@@ -39,7 +39,7 @@ def together(probes, samples, k1=20, k2=6, mix=0.3):
     return (1 - mix) * (1 - overlap / (2 - overlap)) + mix * distances[: len(probes), len(probes) :]
 
 
-def main(splits=50):
+def main(splits=25):
     data = np.load(Path(os.environ["LOCALSCORE_TEST_DATA"], "embeddings", "lfw_dlib.npz"))
     x, y, rng = data["embeddings"], data["labels"], np.random.default_rng(0)
     enrolled, subjects, found = ls.protocol.enrol_half(x, y), np.unique(y), []
@@ -51,7 +51,11 @@ def main(splits=50):
         options = {"method": "baseline", "fpir": 0.01, "far": None}
         reports = (ls.evaluate(*sides, truth, pooling=how, **options) for sides, how in runs)
         found.append([report.summary()["mean"][0] for report in reports])
-    print("FNIR at 1% FPIR: {:.1%} alone, {:.1%} together".format(*np.mean(found, axis=0)))
+    once = ls.ScoreGallery(y[enrolled], distance=True), together(probes, x[enrolled]).clip(0)
+    masked = ls.evaluate(*once, truth, pooling="max", **options).summary()["mean"][0]
+    alone, afresh = np.mean(found, axis=0)
+    print(f"FNIR at 1% FPIR: {alone:.1%} with each probe alone, and {afresh:.1%} with all together")
+    print(f"Together, re-ranked once before any subject leaves: {masked:.1%}")
 
 
 if __name__ == "__main__":

@@ -41,6 +41,11 @@ class GroupRates:
     subjects: Ints
     ratio: float
 
+    @property
+    def apart(self) -> bool:
+        """Whether some two groups' intervals do not overlap."""
+        return bool(np.fmax.reduce(self.low) > np.fmin.reduce(self.high))
+
 
 @dataclass(frozen=True)
 class Tally:

@@ -29,6 +29,7 @@ class Gap(NamedTuple):
         rates: Each group's rate, and the ratio of the worst to the best.
         low: The lower end of the 95% interval of that ratio over the baseline's.
         high: The upper end.
+        verdict: "widens", "narrows", "no change" or "can't tell"; empty for the baseline.
     """
 
     setting: Setting
@@ -37,15 +38,7 @@ class Gap(NamedTuple):
     rates: GroupRates
     low: float
     high: float
-
-    @property
-    def verdict(self) -> str:
-        """What the method does to the ratio. It is empty for the baseline."""
-        if self.setting.method == "baseline":
-            return ""
-        if self.low == self.high == 1:
-            return "no change"
-        return "widens" if self.low > 1 else "narrows" if self.high < 1 else "can't tell"
+    verdict: str
 
     @property
     def label(self) -> str:
@@ -75,7 +68,8 @@ class GroupReport:
         """One row for each setting, metric and target, with the worst rate over the best.
 
         ``low`` and ``high`` bound the factor by which the method changes the baseline's ``ratio``.
-        ``verdict`` is "widens" or "narrows" where they exclude 1.
+        ``verdict`` is "widens" or "narrows" where they exclude 1, and the wider gap's intervals
+        lie apart.
         """
         return _frame(
             _keys(row)

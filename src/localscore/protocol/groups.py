@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from localscore import _checks
+from localscore._display.verdicts import CANT_TELL, NO_CHANGE
 from localscore._machine import require_memory
 from localscore._types import Floats, Ints
-from localscore.metrics.groups import Tally, group_codes
+from localscore.metrics.groups import GroupRates, Tally, group_codes
 from localscore.metrics.thresholds import cuts_of
 from localscore.protocol.group_report import Gap, GroupReport
 from localscore.protocol.outcomes import Targets
@@ -64,10 +65,21 @@ def measure_groups(report: "Report", groups: ArrayLike, *, replicates: int = 100
             if arm not in counted:
                 counted[arm] = dict([*counter.open_set(*arm), *counter.verification(*arm)])
         for key, tally in counted[arms[0]].items():
-            change = tally.log_ratios(draws) - counted[arms[1]][key].log_ratios(draws)
+            base = counted[arms[1]][key]
+            change, rates = tally.log_ratios(draws) - base.log_ratios(draws), tally.rates(names)
             low, high = np.exp(np.quantile(change, [0.025, 0.975])).tolist()
-            rows.append(Gap(setting, *key, tally.rates(names), low, high))
+            said = "" if tally is base else _verdict(low, high, rates, base.rates(names))
+            rows.append(Gap(setting, *key, rates, low, high, said))
     return GroupReport(rows)
+
+
+def _verdict(low: float, high: float, rates: GroupRates, baseline: GroupRates) -> str:
+    """Fewer errors make a ratio noisier, and so higher. The wider gap must itself be shown."""
+    if low == high == 1:
+        return NO_CHANGE
+    if low > 1 and rates.apart:
+        return "widens"
+    return "narrows" if high < 1 and baseline.apart else CANT_TELL
 
 
 class _Counter:
