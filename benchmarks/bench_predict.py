@@ -1,10 +1,12 @@
-"""Speed of ``measure``, and of ``localscore predict`` from a statistics file."""
+"""Speed of ``measure``, of ``localscore predict``, and of sweeps of embeddings."""
 
+import functools
 import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import bench_sweeps
 import harness
 import numpy as np
 import populations
@@ -65,8 +67,38 @@ def command_race(stats: ls.theory.ScoreStats) -> harness.Race:
         )
 
 
+def embedding_trial(rng, model, ks):
+    """The model's own draw, scored in NumPy."""
+    drawn = model.draw(rng)
+    gallery, probes = (
+        x / np.linalg.norm(x, axis=1, keepdims=True) for x in (drawn.gallery, drawn.probes)
+    )
+    subjects, starts = np.unique(drawn.gallery_labels, return_index=True)
+    centres = np.add.reduceat(gallery, starts)
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    columns = np.searchsorted(subjects, drawn.probe_labels).clip(max=len(subjects) - 1)
+    mates = np.where(subjects[columns] == drawn.probe_labels, columns, -1)
+    scores = probes @ gallery.T
+    scores.partition(-max(ks), axis=1)
+    knn = np.sort(scores[:, -max(ks) :])[:, -np.array(ks)].T
+    return bench_sweeps.rates(probes @ centres.T, mates, knn)[0][1:]
+
+
+def embedding_race(model, size: str, trials: int) -> harness.Race:
+    ks = range(1, 11)
+    trial = functools.partial(embedding_trial, model=model, ks=ks)
+    job = f"Sweep of `{type(model).__name__}`, k = 1..10"
+    return bench_sweeps.library_race(job, size, model, {"k": ks}, trial, trials)
+
+
 def races(quick: bool) -> Iterator[harness.Race]:
     for subjects in (200,) if quick else (200, 2000):
         race, stats = measure_race(subjects)
         yield race
     yield command_race(stats)
+    embeddings, labels = populations.views(np.random.default_rng(0), 600, 8, 128)
+    own = ls.sim.Resampled(embeddings.astype(np.float32), labels)
+    yield embedding_race(own, "600 subjects × 8 samples, 128-d", 10 if quick else 100)
+    if not quick:
+        yield embedding_race(ls.sim.Sphere(), "100 classes × 10, 32-d", 300)
+        yield embedding_race(ls.sim.Sphere(1000, dimensions=64), "1,000 classes × 10, 64-d", 4)
