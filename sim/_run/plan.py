@@ -89,9 +89,12 @@ def plan(model: Model, settings: Settings, own: Objects) -> Plan:
     matrices = type(model) is ScoreMatrices  # A subclass may draw in its own way.
     # Its models that differ in their k-NN scores alone can pass for the ks of one draw.
     alike = matrices and not any(one.needs.neighbours and one.needs.nearer for one in methods)
-    measured_ks = alike and getattr(model, "profile", None)
-    if matrices and not measured_ks and ("k" in settings.grid or settings.k != 1):
+    measured = model.stats.k if isinstance(model, ScoreMatrices) and model.profile else None
+    has_k = "k" in settings.grid or settings.k != 1
+    if matrices and not measured and has_k:
         raise ValueError("ScoreMatrices draws one k-NN score per probe, so it has no k; vary mu3")
+    if matrices and measured and not alike and (has_k or measured > 1):
+        raise ValueError("a profile lacks the nearer neighbours that a method needs; use Resampled")
     names, known = list(settings.grid), parameters(model)
     inner = [name for name in names if name in ("k", *(KNN_STATISTICS if alike else ()))]
     outer = [name for name in names if name not in inner]

@@ -58,6 +58,8 @@ def test_a_profile_sweeps_the_ks_that_it_measured(stats):
     np.testing.assert_array_equal(fixed.values, alone.values)
     assert both.skipped.tolist() == [False, False, True]
     assert "measure again with k = 9" in str(both)
+    with pytest.raises(ValueError, match="nearer neighbours"):
+        sim.sweep(sim.ScoreMatrices(stats.for_k(4)), method="knn-mean", trials=2, **QUIET)
 
 
 def test_the_other_impostors_follow_their_curve_below_each_top(stats):
