@@ -68,9 +68,9 @@ def _plot_gains(tables: Tables, *, ax: Axes) -> Axes:
     for points, look, marker in zip(series.values(), drawing.styles(series), markers, strict=False):
         across, up = np.array([point for point, _ in points]).transpose(1, 2, 0)
         colour, ks = look["color"], [k for _, k in points]
-        label = look["label"] + f", k = {ks[0]} (solid) to {ks[-1]}" * (len(ks) > 1)
+        name = look["label"] + f", k = {ks[0]} (solid) to {ks[-1]}" * (len(ks) > 1)
         ax.plot(across[0], up[0], marker, color=colour, mfc="white", linestyle=":")
-        ax.plot(across[0, 0], up[0, 0], marker, color=colour, label=label, zorder=3)
+        ax.plot(across[0, 0], up[0, 0], marker, color=colour, label=name, zorder=3)
         ax.hlines(up[0], *across[1:], color=colour, alpha=0.35)
         ax.vlines(across[0], *up[1:], color=colour, alpha=0.35)
     for line in (ax.axhline, ax.axvline):
