@@ -39,6 +39,7 @@ nav:
       - clusters.md
       - evaluate.md
       - watchlist.md
+      - learned.md
       - groups.md
       - published.md
       - extending.md

@@ -1,124 +1,165 @@
 """Accuracy on the real embeddings in the folder named by LOCALSCORE_TEST_DATA, as Markdown.
 
-Usage: python benchmarks/results.py [methods] [fitted]
+Each draw enrols another half of every subject's samples, and has splits of its own. Every setting
+sees the same draws, so differences are paired.
 """
 
+import argparse
+import functools
 import os
-import sys
-from itertools import product
+import warnings
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 
 import localscore as ls
-from localscore.protocol import Experiment, enrol_half
-from localscore.scoring import Fit
-from localscore.scoring.methods import fitted
 
-SETS = {
-    "LFW": "lfw_dlib",
-    "Yale B": "yaleb_dlib",
-    "LibriSpeech": "librispeech_ge2e",
-    "ORL": "orl_dlib",
+NINE = (
+    "lfw_dlib", "yaleb_dlib", "librispeech_ge2e", "lfw_facenet", "speechocean_campplus",
+    "gaitpdb_force", "pku_reid_osnet", "ecgid_beats", "omniglot_conv4",
+)  # fmt: skip
+SATURATED = "orl_dlib"
+MOST_SUBJECTS = {"omniglot_conv4": 400}
+MAIN = {"center": ["baseline", "localscore", "as-norm", "fitted", "learned"], "plda": ["baseline"]}
+OWN = {"center": ["baseline", "fitted", "learned"]}
+PAPER = {
+    "center": ["baseline", "localscore", "one-to-one", "naive", "constant", "double"],
+    **{name: ["baseline", "localscore"] for name in ("mean", "max", "min", "evm", "rerank")},
 }
-RATES = {"fpir": 0.01, "far": 1e-3}
-DRAWS = 10
+METRICS = {"fnir": "FNIR@1%FPIR", "tar": "TAR@0.1%FAR", "rank": "Rank-1"}
 
 
-def halves(name, draw=0, **options):
-    with np.load(
-        Path(os.environ["LOCALSCORE_TEST_DATA"], "embeddings", f"{SETS[name]}.npz")
-    ) as data:
-        x, y = data["embeddings"], data["labels"]
-    enrol = enrol_half(x, y, rng=draw)
-    return ls.Gallery(x[enrol], y[enrol], **options), x[~enrol], y[~enrol]
+@functools.cache
+def read(name):
+    with np.load(Path(os.environ["LOCALSCORE_TEST_DATA"], "embeddings", f"{name}.npz")) as data:
+        return data["embeddings"].astype(np.float32), data["labels"]
 
 
-def print_table(rows):
-    columns = list(rows[0])
-    for cells in (columns, ["---"] * len(columns), *(row.values() for row in rows)):
-        print(f"| {' | '.join(cells)} |")
-    print()
+def drawn(name, seed, subjects=None):
+    """Some subjects' embeddings and labels, and which half of them is enrolled."""
+    x, y = read(name)
+    chosen = np.random.default_rng(seed).permutation(np.unique(y))
+    rows = np.isin(y, chosen[: subjects or MOST_SUBJECTS.get(name)])
+    return x[rows], y[rows], ls.protocol.enrol_half(x[rows], y[rows], rng=seed)
 
 
-def methods():
-    """Every pooling and method, on the default halves under cosine."""
-    gains, cells = [], {}
-    for name in SETS:
-        sides = halves(name)
-        main = ls.evaluate(*sides, method=ls.scoring.METHODS, **RATES)
-        poolings = ["mean", "max", "min", "evm", "rerank"]
-        both = {"method": ["baseline", "localscore"], **RATES}
-        reports = {
-            "": pd.concat(
-                [main.summary(), ls.evaluate(*sides, pooling=poolings, **both).summary()]
-            ),
-            ", 2 clusters": ls.evaluate(
-                *halves(name, clusters=2), method="localscore", **RATES
-            ).summary(),
-        }
-        for suffix, table in reports.items():
-            for (pooling, method), rows in table.groupby(["pooling", "method"], sort=False):
-                text = " / ".join(f"{100 * value:.1f}" for value in rows["mean"][:2])
-                cells.setdefault((pooling + suffix, method), {})[name] = text
-        for method, rows in main.gains().groupby("method", sort=False):
-            if method in ("localscore", "fitted"):
-                gains.append({"Set": name, "Method": f"`{method}`"})
-                for row in rows.itertuples():
-                    interval = (
-                        f"{100 * row.gain:+.1f} ({100 * row.low:+.1f}, {100 * row.high:+.1f})"
-                    )
-                    gains[-1][f"{row.metric.upper()} gain"] = f"{interval}: {row.verdict}"
-    print_table(gains)
-    print_table([{"Pooling": key[0], "Method": f"`{key[1]}`", **row} for key, row in cells.items()])
+def one_draw(name, seed, settings, splits, subjects, similarity):
+    x, y, half = drawn(name, seed, subjects)
+    gallery = ls.Gallery(x[half], y[half], similarity=similarity)
+    run = functools.partial(ls.evaluate, fpir=0.01, far=1e-3, splits=splits, rng=seed)
+    table = pd.concat(
+        run(gallery, x[~half], y[~half], pooling=pooling, method=methods).summary()
+        for pooling, methods in settings.items()
+    )
+    both = (table["pooling"] + ", " + table["method"]).str.removeprefix("center, ")
+    return table.assign(set=name, seed=seed, setting=both, mean=100 * table["mean"])
 
 
-def ceiling(sides, draw):
-    """The FNIR of the grid point that is best on the probes themselves, which no fit can know."""
-    experiment = Experiment(*sides, rng=draw)
-    summaries = experiment.summaries("center", depth=fitted.LEADERS)
-    grid = product(fitted.KNN_SHARES, fitted.COHORT_SHARES, fitted.COHORTS)
-    fits, fnir = [Fit(*point, offset=4.0) for point in grid], []
-    for summary in map(summaries.of_split, range(len(experiment.splits))):
-        boosts = np.array([fit.boost(summary.leaders, summary.nearest[:, 0]) for fit in fits])
-        fnir.append(summary.fnir(boosts, RATES["fpir"]).value)
-    return np.mean(fnir, axis=0).min()
+def measured(sets, settings, options, subjects=None, similarity="cosine"):
+    """For each metric, a frame in per cent with a row for each set and draw."""
+    jobs = (
+        joblib.delayed(one_draw)(name, seed, settings, options.splits, subjects, similarity)
+        for name in sets
+        for seed in range(options.seed, options.seed + options.draws)
+    )
+    table = pd.concat(joblib.Parallel(options.workers)(jobs))
+    return {
+        metric: rows.pivot_table("mean", ["set", "seed"], "setting", sort=False)
+        for metric, rows in table.groupby("metric")
+    }
 
 
-def fitted_gain():
-    """The three default methods under both similarities, over several gallery/probe draws."""
-    found = {}
-    for name, similarity in product(SETS, ls.scoring.SIMILARITIES):
-        draws = []
-        for draw in range(100, 100 + DRAWS):
-            sides = halves(name, draw, similarity=similarity)
-            values = (
-                ls.evaluate(*sides, rng=draw, **RATES).summary()["mean"].to_numpy().reshape(3, 3)
-            )
-            draws.append([*values[:, 0], ceiling(sides, draw), *values[:, 1]])
-        found[f"{name}, {similarity}"] = 100 * np.array(draws)
-    found["Mean, without ORL"] = np.concatenate([v for key, v in found.items() if "ORL" not in key])
+def means(frame):
+    return frame.groupby("set", sort=False).mean()
+
+
+def show(title, frame):
+    print(f"{title}\n")
+    rows = ([name, *row] for name, row in zip(frame.index, frame.to_numpy(), strict=True))
+    for cells in (["Set", *frame], ["---", *["---:"] * frame.shape[1]], *rows):
+        print("|", " | ".join(c if isinstance(c, str) else f"{c:.1f}" for c in cells), "|")
+    print(flush=True)
+
+
+def ratio_row(fnir):
+    """Each setting's FNIR as a share of the baseline's, averaged over the nine sets."""
+    rates = means(fnir).drop(SATURATED, errors="ignore")
+    return rates.div(rates["baseline"], axis=0).mean()
+
+
+def with_margins(fnir):
+    """The mean FNIRs, and what ``learned`` gains on two of them, with a standard error."""
+    table = means(fnir).astype(object)
+    for other in ("baseline", "fitted"):
+        gains = (fnir[other] - fnir["learned"]).groupby("set", sort=False)
+        table[f"Gain on {other}"] = gains.apply(lambda one: f"{one.mean():+.1f} ± {one.sem():.1f}")
+    table.loc["Mean ratio"] = [*ratio_row(fnir).map("{:.3f}".format), "", ""]
+    return table
+
+
+def main(options):
+    found = measured([*NINE, SATURATED], MAIN, options)
+    show(METRICS["fnir"], with_margins(found["fnir"]))
+    rng, each = np.random.default_rng(0), found["fnir"].groupby("set", sort=False)
+    again = [each.sample(frac=1, replace=True, random_state=rng) for _ in range(200)]
+    print(
+        f"Standard error of learned's ratio: {np.std([ratio_row(f)['learned'] for f in again]):.3f}\n"
+    )
+    for metric in ("tar", "rank"):
+        show(METRICS[metric], means(found[metric]))
+
+
+def small(options):
+    show("FNIR, 30 subjects", with_margins(measured([*NINE, SATURATED], OWN, options, 30)["fnir"]))
+
+
+def euclidean(options):
+    show("FNIR, euclidean", with_margins(measured(NINE, OWN, options, None, "euclidean")["fnir"]))
+
+
+def paper(options):
+    found = measured(NINE, PAPER, options)
+    table = pd.DataFrame({
+        "FNIR, as a ratio to the baseline's": ratio_row(found["fnir"]).map("{:.2f}".format),
+        **{METRICS[metric]: means(found[metric]).mean() for metric in METRICS},
+    })  # fmt: skip
+    show("The paper's poolings and methods, as means over the nine sets", table)
+
+
+def background(options):
+    """A third of the subjects enrol one sample each, a third are strangers, a third background."""
     rows = []
-    for name, draws in found.items():
-        mean = [f"{value:.1f}" for value in draws.mean(axis=0)]
-        rows.append(
-            {
-                "Set": name,
-                **dict(
-                    zip(
-                        ["FNIR: baseline", "LocalScore", "`fitted`", "Best weights"],
-                        mean,
-                        strict=False,
-                    )
-                ),
-                "Least gain of a draw": f"{(draws[:, 0] - draws[:, 2]).min():+.1f}",
-                **dict(zip(["TAR: baseline", "LocalScore ", "`fitted` "], mean[4:], strict=True)),
-            }
-        )
-    print_table(rows)
+    for name in NINE:
+        for seed in range(options.seed, options.seed + options.draws):
+            x, y, _ = drawn(name, seed)
+            order = np.random.default_rng(seed).permutation(len(y))
+            _, first, owner = np.unique(y[order], return_index=True, return_inverse=True)
+            x, role = x[order], (np.argsort(np.argsort(first)) % 3)[owner]
+            enrolled = np.isin(np.arange(len(x)), first) & (role == 0)
+            probes, others = ~enrolled & (role < 2), role == 2
+            rates = ls.evaluate(
+                ls.Gallery(x[enrolled], owner[enrolled]), x[probes], owner[probes], fpir=0.01,
+                far=None, method=["baseline", ls.scoring.Learned(x[others], owner[others])],
+            ).summary().query("metric == 'fnir'")  # fmt: skip
+            rows.append((name, *100 * rates["mean"]))
+    fnir = pd.DataFrame(rows, columns=["set", "baseline", "learned"]).set_index("set")
+    table = means(fnir).astype(object)
+    table.loc["Mean ratio"] = ratio_row(fnir).map("{:.3f}".format)
+    show("FNIR, one sample a subject and a background", table)
 
+
+PARTS = {part.__name__: part for part in (main, small, euclidean, paper, background)}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["methods", "fitted"]:
-        {"methods": methods, "fitted": fitted_gain}[part]()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["main"], help=", ".join(PARTS))
+    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=2000, help="of the first draw")
+    parser.add_argument("--workers", type=int, default=-1)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for part in options.parts:
+        PARTS[part](options)

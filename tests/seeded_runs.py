@@ -33,7 +33,7 @@ def swept(model, grid, **options):
 
 def evaluated(*data, **options):
     options = {"splits": 4, "fpir": [0.05, 0.2], "far": 0.01, "k": [1, 3]} | options
-    report = ls.evaluate(*data, **options)
+    report = ls.evaluate(*data, **{"method": METHODS[:3]} | options)
     return numbers(
         report.summary()[["mean", "low", "high", "median", "achieved"]],
         report.gains(100)[["gain", "low", "high"]],

@@ -81,7 +81,7 @@ def in_threads(
     if len(items) < 2 or thread_count() == 1:
         return [function(item) for item in items]
     with (
-        _SERIAL_BLAS if blas else contextlib.nullcontext(),
+        serial_blas(blas),
         ThreadPoolExecutor(min(thread_count(), len(items))) as pool,
     ):
         return list(pool.map(function, items))
@@ -113,6 +113,11 @@ class _SerialBlas:
 
 
 _SERIAL_BLAS = _SerialBlas()
+
+
+def serial_blas(wanted: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Holds BLAS to one thread, for a run of products too small to pay for waking others."""
+    return _SERIAL_BLAS if wanted else contextlib.nullcontext()
 
 
 def shares(total: int, most: int, *, fewest: int = 1) -> list[slice]:

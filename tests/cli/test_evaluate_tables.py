@@ -58,8 +58,8 @@ def test_the_verdict_is_the_bootstraps(report):
 
 
 def test_many_settings_get_a_tally():
-    verdict = evaluated(k=range(1, 8)).tables(replicates=100).verdict()
-    assert len(verdict) == 2
+    verdict = evaluated(k=range(1, 8)).tables(replicates=100).comparisons()
+    assert len(verdict) == 1
     assert verdict[0].endswith("of 7 settings.")
 
 

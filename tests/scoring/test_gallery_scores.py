@@ -80,7 +80,7 @@ def test_the_toy_example_of_figure_2():
     assert ls.metrics.fnir_at_fpir(subject, mates).hits == 1
     assert ls.metrics.fnir_at_fpir(scores, mates).hits == 3
     averaged = ls.scoring.METHODS["naive"]().rescore(
-        subject, ls.scoring.Context(None, media.max(axis=1, keepdims=True), 1)
+        subject, ls.scoring.Context(None, media.max(axis=1, keepdims=True), 1, None)
     )
     assert averaged[2, 0] == pytest.approx(0.775) == averaged[1, 1]
 

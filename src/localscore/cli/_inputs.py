@@ -122,6 +122,10 @@ Seed = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random cho
 METHODS_HELP = f"{METHODS}, or your own as FILE.py:NAME."
 POOLINGS_HELP = f"{POOLINGS}, or your own as FILE.py:NAME."
 
+Background = Annotated[
+    Path | None, typer.Option(help="Labelled samples of other people, for 'learned' to learn from.")
+]
+
 _DEFAULT_RATES = {"far": [1e-3, 1e-2], "fpir": [0.01, 0.05]}
 _MOST_VALUES = 10_000
 

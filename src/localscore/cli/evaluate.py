@@ -34,7 +34,7 @@ def command(
     distance: _inputs.Distance = None,
     method: Annotated[
         list[str] | None,
-        _many("NAMES", f"{_inputs.METHODS_HELP}  [default: baseline,localscore,fitted]"),
+        _many("NAMES", f"{_inputs.METHODS_HELP}  [default: the first four]"),
     ] = None,
     pooling: Annotated[
         list[str] | None,
@@ -61,6 +61,7 @@ def command(
         str | None,
         typer.Option(metavar="COLUMN", help="Aggregate the probes that share this id into one."),
     ] = None,
+    background: _inputs.Background = None,
     evm_tail: Annotated[int, typer.Option(help="Distances in each of the EVM's fits.")] = 50,
     evm_multiplier: Annotated[float, typer.Option(help="The EVM's distance multiplier.")] = 0.5,
     rerank_k1: Annotated[int, typer.Option(help="Re-ranking's neighbourhood.")] = 20,
@@ -145,6 +146,7 @@ def command(
     from localscore.cli import evaluate_data, evaluate_output
     from localscore.metrics import METRICS, RULES
     from localscore.protocol import loading
+    from localscore.protocol.evaluation import USUAL_METHODS
     from localscore.protocol.tables import Tables
     from localscore.scoring import METHODS, POOLINGS, Evm, Rerank
 
@@ -165,6 +167,7 @@ def command(
             method=method, pooling=pooling, k=k, clusters=clusters, templates=templates,
             weights=weights, head=head, probe_templates=probe_templates, fpir=fpir, metric=metric,
             retrieval=retrieval, splits=splits, split_subjects=split_subjects, t_tests=t_tests,
+            background=background,
             csv=csv, latex=latex, report=report, **vars(files) | {"data": None, "labels": None},
         )  # fmt: skip
         targets: dict[str, Any] = {"far": _inputs.rates(far, "far"), "rule": rule}
@@ -180,9 +183,13 @@ def command(
         "rerank": Rerank(rerank_k1, rerank_k2, rerank_lambda),
     }
     poolings = _inputs.words(pooling) or (["center", "template"] if templates else [])
+    methods: list[Any] = [w if w in METHODS else METHODS.parse(w) for w in _inputs.words(method)]
+    if background is not None:
+        learned = reader.learned(background)
+        methods = [*(one for one in methods or USUAL_METHODS if one != learned.name), learned]
     options = {
         "pooling": [tuned.get(word) or POOLINGS.parse(word) for word in poolings] or None,
-        "method": [METHODS.parse(word) for word in _inputs.words(method)] or None,
+        "method": methods or None,
         "metric": [METRICS.parse(word) for word in _inputs.words(metric)] or None,
         "k": _inputs.counts(k, "k") or None,
         "threshold": threshold,
@@ -200,8 +207,10 @@ def command(
         templates=templates, head=head, aggregation=aggregation, probe_templates=probe_templates,
         splits=splits, split_subjects=split_subjects, seed=seed, replicates=replicates,
     )  # fmt: skip
-    outputs.check(request.paths(), force)
+    outputs.check([*request.paths(), background], force)
     reports, extras = request.run(options)
     by = "clusters" if clusters else "data"
-    tables = Tables(reports, by, replicates, median, t_tests, thresholds)
+    tables = Tables(
+        reports, by, replicates, median, t_tests, thresholds, request.source(background)
+    )
     outputs.write(tables, extras, request.title(), demo)

@@ -108,6 +108,21 @@ class Request:
         sources = (f.data or f.scores or f.probes for f in self.files.values())
         return DEMO_TITLE if self.demo else ", ".join(path.name for path in sources if path)
 
+    def source(self, background: Path | None) -> tuple[str, ...]:
+        """The options with which ``localscore score`` enrols the same gallery, if it can."""
+        files, reader = self.files.get(""), self.reader
+        if files is None or not (path := files.data or files.gallery):
+            return ()
+        options = {
+            "gallery": path, "gallery-labels": files.labels or files.gallery_labels,
+            "calibration-probes": None if files.probe_labels else files.probes,
+            "similarity": self.similarity, "weights": self.weights, "templates": self.templates,
+            "columns": reader.columns, "label-column": reader.label_column,
+            "similar-labels": reader.similar_labels, "background": background,
+        }  # fmt: skip
+        words = (word for name, given in options.items() if given for word in (f"--{name}", given))
+        return (*map(str, words), *["--no-cameras"] * (not reader.cameras))
+
     @property
     def _splits_file(self) -> Path | None:
         return (

@@ -54,6 +54,10 @@ def command(
             "--k", "-k", min=1, help="Which nearest sample.  [default: the saved k, or 1]"
         ),
     ] = None,
+    background: _inputs.Background = None,
+    enrolled_share: Annotated[
+        str, _rate("The share of probes that are of enrolled people, for learned's probabilities.")
+    ] = "50%",
     refit: Annotated[bool, typer.Option("--refit", help="Fit the method anew.")] = False,
     add: Annotated[Path | None, typer.Option(help="Enrol the embeddings in this file.")] = None,
     add_labels: Annotated[Path | None, typer.Option(help="A labels file for --add.")] = None,
@@ -113,9 +117,11 @@ def command(
     }
     words: dict[str, Any] = {"method": (METHODS, method), "pooling": (POOLINGS, pooling)}
     chosen: dict[str, Any] = {
-        name: word and table.parse(word) for name, (table, word) in words.items()
+        name: word if word is None or word in table else table.parse(word)
+        for name, (table, word) in words.items()
     }
-    own = {name: one for name, one in chosen.items() if one and not words[name][0].holds(one)}
+    own = {name: one for name, one in chosen.items() if one and not isinstance(one, str)}
+    share = _inputs.rate(enrolled_share, "enrolled-share")
     saved = loading.is_saved(gallery)
     if update and not saved:
         raise ValueError(f"{gallery} is not a saved gallery; give --save FILE instead of --update")
@@ -123,13 +129,18 @@ def command(
         raise ValueError(f"to change {gallery} in place, give --update instead of --save")
     sources = [gallery, probes, claims, add, add_labels, templates, gallery_labels]
     _output.check_outputs(
-        [(save, "gallery"), (csv, RESULTS)], [*sources, calibration_probes], force
+        [(save, "gallery"), (csv, RESULTS)], [*sources, calibration_probes, background], force
     )
 
     reader, target = (
         _inputs.reader(columns, label_column, cameras, similar_labels),
         gallery if update else save,
     )
+    if background is not None:
+        chosen["method"] = reader.learned(background)
+        _inputs.needs(
+            method in (None, chosen["method"].name), "--method learned", background=background
+        )
     with _files.locked(target) if target else contextlib.nullcontext():
         enrolled = reader.enrol(
             reader.gallery(gallery, gallery_labels, **own), similarity, clusters,
@@ -164,7 +175,7 @@ def command(
             claimed = (
                 io.read_labels(claims) if claims else claim and [claim] * len(samples.embeddings)
             )
-            found = score_results.scored(enrolled, samples, claimed, top)
+            found = score_results.scored(enrolled, samples, claimed, top, share)
         if target is not None:
             enrolled.save(target, force=force)
             _output.note(f"Saved {loading.size_of(enrolled)} to {target}")

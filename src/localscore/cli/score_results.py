@@ -17,7 +17,9 @@ Results = dict[str, Array]
 _BYTES_PER_RESULT = 500  # As Python values and text.
 
 
-def scored(gallery: Gallery, probes: io.Embeddings, claimed: Any, top: int) -> Results:
+def scored(
+    gallery: Gallery, probes: io.Embeddings, claimed: Any, top: int, share: float
+) -> Results:
     """One row for each claim, or for each of a probe's best subjects."""
     count = len(probes.embeddings) * min(top, len(gallery.subjects))
     require_memory(count * _BYTES_PER_RESULT, f"listing {count:,} results", "lower --top")
@@ -29,6 +31,9 @@ def scored(gallery: Gallery, probes: io.Embeddings, claimed: Any, top: int) -> R
         claims = as_known(claimed, gallery)
         found = {"claim": claims, "score": gallery.verify(probes.embeddings, claims)}
     rows = np.arange(count) // top
+    comparison = gallery.compare(probes.embeddings)[rows]
+    if (chances := gallery.scoring.probabilities(comparison, found["score"], share)) is not None:
+        found["probability"] = chances
     results: Results = {"probe": rows}
     if (paths := probes.extras.get("path", probes.extras.get("paths"))) is not None:
         results["path"] = paths[rows].astype(str)

@@ -8,6 +8,7 @@ from .loading import load as load
 from .measurement import measure as measure
 from .outcomes import Curves as Curves
 from .outcomes import Setting as Setting
+from .recommendation import Recommendation as Recommendation
 from .report import Report as Report
 from .retrieval import measure_retrieval as measure_retrieval
 from .score_lists import measure_lists as measure_lists

@@ -1,7 +1,8 @@
 """``evaluate``: every pooling, method and k, under the paper's open-set protocol."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from localscore.protocol.deployment import add_thresholds
 from localscore.protocol.experiment import FUSED, Experiment, by_modality
 from localscore.protocol.fusion import FusedLoop, Fusion, checked_weights
 from localscore.protocol.outcomes import Setting, Targets
+from localscore.protocol.recommendation import complexity
 from localscore.protocol.report import Report, Source
 from localscore.protocol.series import Series
 from localscore.scoring.galleries.base import BaseGallery
@@ -34,7 +36,9 @@ from localscore.scoring.poolings.base import Pooling, checked_pooling
 if TYPE_CHECKING:
     from localscore.recognizability import Weighting
 
-USUAL_METHODS = ("baseline", "localscore", "fitted")
+USUAL_METHODS = ("baseline", "localscore", "fitted", "learned")
+_MOST_WORK = 2e13
+"""The most multiplications that a method which was not asked for may take: a few minutes' worth."""
 
 
 def evaluate(
@@ -77,7 +81,8 @@ def evaluate(
         probe_labels: (probes,) their subjects. A label not in the gallery is non-mated.
         pooling: One or several, as in ``Gallery.score``; the gallery's own by default.
         method: One or several, as in ``Gallery.score``. By default ``baseline``, ``localscore``,
-            ``fitted`` and the gallery's own; with a ``threshold``, only the gallery's own.
+            ``fitted``, ``learned`` unless it would take minutes, and the gallery's own; with a
+            ``threshold``, only the gallery's own.
         k: One or several; the gallery's own by default. Poolings, methods and ks are crossed.
         fpir: The targets for FNIR, or None for no open-set search.
         far: The targets for TAR, or None.
@@ -126,7 +131,9 @@ def evaluate(
     own = {name: one.scoring for name, (one, _) in by_modality(gallery, probes).items()}
     first = next(iter(own.values()))
     usual = [name for name in USUAL_METHODS if fixed is None] + [first.method]
-    methods = METHODS.several(usual if method is None else method)
+    asked = usual if method is None else method
+    asked = asked if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
+    methods = METHODS.several([first.own(one) for one in asked])
     ks = [_checks.count(one, "k") for one in _checks.several(first.k if k is None else k, "k")]
 
     said: list[str] = []
@@ -148,6 +155,19 @@ def evaluate(
         experiment.require_open_set()
     if split_tar and not (targets.far and experiment.splits):
         raise ValueError("split_tar needs splits, and at least one far")
+    for one in methods:
+        for comparison in () if allow_overlap else experiment.modalities.values():
+            one.check_probes(comparison, experiment.labels)
+    if method is None:
+        slow = [
+            one for one in methods if one != first.method and _work(one, experiment) > _MOST_WORK
+        ]
+        methods = [one for one in methods if one not in slow]
+        said += [
+            f"{one} was left out, as fitting it to every split would take minutes or more. Ask for "
+            f"it by name, with few splits (--method baseline,{one} --splits 5)."
+            for one in slow
+        ]
     poolings = [
         {
             name: checked_pooling(one or own[name].pooling, comparison.gallery)
@@ -158,15 +178,19 @@ def evaluate(
     weights = checked_weights(fusion_weights, list(experiment.modalities))
     fusions = [Fusion(experiment, one, weights) if weights else None for one in poolings]
     every = list(dict.fromkeys([Baseline(), *methods]))
-    loops = _loops(experiment, poolings, fusions, every, ks, metrics, targets.rank, split_tar)
+    loops = list(_loops(experiment, poolings, fusions, every, ks, metrics, targets.rank, split_tar))
 
     source, outcomes, once = Source(experiment), {}, {}
-    with tqdm(desc="Scoring", unit=" galleries", disable=not progress, leave=False, delay=1) as bar:
-        for group, loop in loops:
+    steps = len(loops) * max(len(experiment.splits), 1)
+    with tqdm(total=steps, unit=" galleries", disable=not progress, leave=False, delay=1) as bar:
+        for group, make in loops:
+            loop = make()
+            bar.set_description(", ".join(dict.fromkeys(str(a.method) for a in loop.arms)), False)
             series = Series(loop, len(experiment.splits), metrics, targets)
             found = series.measured(split_tar, bar.update)
             add_thresholds(found, loop, experiment.person, metrics, targets, fixed)
             for arm, (one, _, its_k) in enumerate(loop.arms):
+                found[arm].complexity = complexity(loop.arms[arm])
                 once[Setting(*group, str(one), its_k)] = found[arm]
                 for setting in (
                     Setting(*group, str(one), k) for k in ([its_k] if one.uses_k else ks)
@@ -181,6 +205,11 @@ def evaluate(
     facts["fusion_scales"] = {
         one.name: dict(zip(weights, one.scales(None), strict=True)) for one in fusions if one
     } or None
+    facts["false_rate"] = metrics[0].false_rate or ""
+    facts["aggregated"] = recognizability is not None or probe_templates is not None
+    facts["methods_with_data"] = [
+        str(one) for one in methods if str(one) in METHODS and one != METHODS.resolve(str(one))
+    ]
     facts["seconds"] = time.perf_counter() - started
     if timed:
         facts["search_seconds"] = sum(_search_seconds(*pair, ks[0]) for pair in pairs)
@@ -196,10 +225,15 @@ def _rates(values: Any, name: str) -> list[float]:
     return [_checks.rate(one, name) for one in _checks.several(values, name)]
 
 
+def _work(method: Method, experiment: Experiment) -> float:
+    each = sum(method.work(one.gallery, len(one)) for one in experiment.modalities.values())
+    return each * (len(experiment.splits) + 1) * min(len(experiment.modalities), 2)
+
+
 def _loops(
     experiment: Experiment, poolings: list[dict[str, Pooling]], fusions: list[Fusion | None],
     methods: list[Method], ks: list[int], metrics: list[Metric], rank: int, split_tar: bool,
-) -> Iterator[tuple[tuple[str, str], Loop | FusedLoop]]:  # fmt: skip
+) -> Iterator[tuple[tuple[str, str], Callable[[], Loop | FusedLoop]]]:  # fmt: skip
     """Each pass over the scores, under the names of its modality and pooling."""
     probes, subjects = len(experiment.comparison), len(experiment.comparison.gallery.subjects)
     arms, rank = sum(len(ks) if one.uses_k else 1 for one in methods), min(rank, subjects)
@@ -214,7 +248,8 @@ def _loops(
         for modality, pooling in of_modality.items():
             comparison, shared = experiment.modalities[modality], passes(pooling, methods, ks)
             for one in shared:
-                loop = Loop(
+                loop = partial(
+                    Loop,
                     comparison,
                     one,
                     experiment.splits,
@@ -226,7 +261,7 @@ def _loops(
                 yield (modality, str(pooling)), loop
         if fusion is not None:
             for arm in (arm for one in shared for arm in one.arms):
-                yield (FUSED, fusion.name), FusedLoop(fusion, arm, far, split_tar)
+                yield (FUSED, fusion.name), partial(FusedLoop, fusion, arm, far, split_tar)
 
 
 def _search_seconds(gallery: BaseGallery[Any], probes: ArrayLike, k: int) -> float:

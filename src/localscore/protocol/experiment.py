@@ -43,6 +43,7 @@ class Experiment:
         modalities: Each modality's comparison, over the probes that were kept.
         comparison: The first of them, usually the only one.
         splits: For each split, which subjects stay. Empty if the probes are used as given.
+        labels: (probes,) their labels.
         person: (probes,) each probe's subject, enrolled or not, numbered from 0.
         nameless: How many strangers had no label of their own, and count as a subject each.
         kept: Which of the probes that were given are used.
@@ -88,6 +89,7 @@ class Experiment:
         require_mated(np.append(self.comparison.mates, -1))
         for comparison in () if allow_overlap else self.modalities.values():
             refuse_leaks(comparison, rows)
+        self.labels = labels[rows]
         self.person, self.nameless = people_of(labels[rows], self.comparison.mates >= 0)
         generator = np.random.default_rng(rng)
         self.splits: list[Bools] = draw_splits(

@@ -19,7 +19,7 @@ from localscore.metrics.direction import are_distances, some_pairs
 from localscore.protocol.leaks import refuse_leaks
 from localscore.protocol.splits import enrol_half
 from localscore.protocol.trial_lists import score_trials
-from localscore.scoring import Gallery, ScoreGallery
+from localscore.scoring import Gallery, Learned, ScoreGallery
 from localscore.scoring.samples import Samples
 
 _LOG = logging.getLogger("localscore")
@@ -68,6 +68,11 @@ class Reader:
             similar_labels=self.similar_labels, mmap=self.mmap,
         )  # fmt: skip
         return self.as_used(found)
+
+    def learned(self, background: Path) -> Learned:
+        """The method ``learned``, with the other people in a file as its background."""
+        others = self.samples(background)
+        return Learned(others.embeddings, others.labels)
 
     def as_used(self, found: Embeddings) -> Embeddings:
         """The same samples, without cameras if they are off."""

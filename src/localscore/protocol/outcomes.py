@@ -59,6 +59,7 @@ class Outcome:
         fallbacks: The reason, for each gallery on which the method gave a simpler one's scores.
         refusals: Why targets have no threshold.
         audit: The ``fnir``, ``fpir``, ``tar`` and ``far`` at a fixed ``threshold``, if any.
+        complexity: Of two settings that cannot be told apart, the one with less is recommended.
     """
 
     readings: list[Reading]
@@ -66,6 +67,7 @@ class Outcome:
     fallbacks: list[str]
     refusals: list[str] = field(default_factory=list)
     audit: dict[str, float | None] | None = None
+    complexity: int = 0
 
 
 @dataclass(frozen=True)

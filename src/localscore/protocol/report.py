@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from localscore import _checks, _files
 from localscore._display.labels import Column
+from localscore._display.verdicts import HELPS
 from localscore._types import Array, FilePath
 from localscore.protocol import statistics
 from localscore.protocol.bootstrap import Bootstrap
 from localscore.protocol.experiment import Experiment
 from localscore.protocol.outcomes import Curves, Outcome, Reading, Setting, Targets
+from localscore.protocol.recommendation import Recommendation, best_of
 from localscore.protocol.series import Series
 from localscore.protocol.statistics import Row
 from localscore.scoring.methods.base import Baseline
@@ -45,6 +47,7 @@ class _Stored:
     without_k: list[str]
     gains: dict[str, list[Row]]
     curves: list[tuple[Setting, Curves]]
+    tied: dict[str, list[Setting]]
 
 
 @dataclass(eq=False, repr=False)
@@ -77,6 +80,7 @@ class Report:
     _source: Source | None = None
     _gains: dict[str, list[Row]] = field(default_factory=dict)
     _curves: dict[Setting, Curves] = field(default_factory=dict)
+    _tied: dict[str, list[Setting]] = field(default_factory=dict)
 
     def _frame(self, rows: Iterable[Row], columns: str) -> "pd.DataFrame":
         import pandas as pd
@@ -161,12 +165,30 @@ class Report:
             )
         bootstrap, arms = Bootstrap(self._source.experiment, replicates), self._source.arms
         replicated = functools.cache(lambda series: series.replicates(bootstrap))
-        rows = []
-        for start, *pair, place in self._pairs():
-            ours, theirs = (replicated(arms[one][0])[arms[one][1], place] for one in pair)
-            readings = self._readings(pair[0], pair[1], place)
-            rows.append(start | statistics.gain_row(*readings, ours - theirs))
+
+        def gain(setting: Setting, base: Setting, place: int) -> Row:
+            ours, theirs = (replicated(arms[s][0])[arms[s][1], place] for s in (setting, base))
+            return statistics.gain_row(*self._readings(setting, base, place), ours - theirs)
+
+        if self.columns[0].compared:
+            best = best_of(self.outcomes, self.columns[0])
+            self._tied[key] = [s for s in self.outcomes if gain(best, s, 0)["verdict"] != HELPS]
+        rows = [start | gain(one, base, place) for start, one, base, place in self._pairs()]
         return self._gains.setdefault(key, rows)
+
+    def recommendation(self, replicates: int = _REPLICATES) -> Recommendation:
+        """The one setting to use, of all the poolings, methods and ks that were run.
+
+        It is the simplest that a paired bootstrap cannot tell from the one with the best mean, by
+        the first metric. With 0 ``replicates`` it is just that best one.
+
+        Returns:
+            The setting, its rate and its threshold. Printing it gives them in words.
+        """
+        if replicates:
+            self._gain_rows(_checks.count(replicates, "replicates", 100))
+        tied = self._tied.get(str(replicates))
+        return Recommendation.among(tied, self.outcomes, self.columns[0], self.protocol)
 
     def t_tests(self) -> "pd.DataFrame":
         """Tab. 7's two-sample t-tests against the baseline. They overstate: splits share data.
@@ -222,7 +244,7 @@ class Report:
             one = _files.unpacked(fields, _Stored, arrays)
         return cls(
             one.settings, dict(one.outcomes), one.columns, one.targets, one.protocol, one.notes,
-            one.without_k, None, one.gains, dict(one.curves),
+            one.without_k, None, one.gains, dict(one.curves), one.tied,
         )  # fmt: skip
 
     def tables(self, **options: Any) -> "Tables":
@@ -238,7 +260,7 @@ class Report:
         return self.tables(replicates=0).to_html()
 
     def to_text(self, **options: Any) -> str:
-        """The protocol, rates, gains and verdict, as the command prints them. See `tables`."""
+        """The recommendation, protocol, rates and gains, as the command prints them."""
         return self.tables(**options).to_text()
 
     def to_latex(self, **options: Any) -> str:

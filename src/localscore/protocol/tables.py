@@ -13,6 +13,7 @@ from localscore._display import verdicts
 from localscore._display.labels import Column
 from localscore._display.table import Part, Table, as_html, as_text
 from localscore.protocol.notes import TOO_FEW, in_words
+from localscore.protocol.recommendation import Recommendation
 from localscore.scoring.methods.base import Baseline
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Tables:
         median: Show the median FNIR over splits, as Su et al. do, and not the mean.
         t_tests: Include Tab. 7 among the `sections`.
         thresholds: Include the thresholds among the `sections`.
+        source: The options of ``localscore score`` that name the gallery, for the command that
+            deploys the recommendation. Without them, it gives a line of Python.
     """
 
     reports: Mapping[str, "Report"]
@@ -57,6 +60,7 @@ class Tables:
     median: bool = False
     t_tests: bool = False
     thresholds: bool = False
+    source: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.reports or any(
@@ -223,7 +227,27 @@ class Tables:
             tables[_THRESHOLDS] = self.threshold_table()
         return {heading: table for heading, table in tables.items() if len(table)}
 
+    @cached_property
+    def _recommended(self) -> dict[str, Recommendation]:
+        """One for each data set. Galleries of the same data, as with clusters, have one in all."""
+        each = {name: r.recommendation(self.replicates) for name, r in self.reports.items()}
+        if self.by != "clusters":
+            return each
+        return {"": max(each.values(), key=lambda one: one.column.sign * one.value)}
+
+    def recommendation(self) -> list[str]:
+        """Which setting to use, its error rate, its threshold, and how to deploy it."""
+        return [
+            f"{name}: " * bool(name) + line
+            for name, one in self._recommended.items()
+            for line in one.lines(self.source)
+        ]
+
     def verdict(self) -> list[str]:
+        """The `recommendation`, then the `comparisons`."""
+        return self.recommendation() + self.comparisons()
+
+    def comparisons(self) -> list[str]:
         """What the bootstrap says: a sentence for each setting, or each method if they are many."""
         settings = list(self.rows(self.gains).values())
         if len(settings) > _MOST_SENTENCES:
@@ -247,12 +271,6 @@ class Tables:
             found = display.joined([f"{verdict} in {n}" for verdict, n in counts.most_common()])
             settings = f"{counts.total()} setting{'s' * (counts.total() > 1)}"
             yield f"{method}, at {self.heading(rows[0])}: {found} of {settings}."
-        rates = [group[0] for group in self.rows(self.summary).values()]
-        best = max(rates, key=lambda row: self.column(row).sign * row["mean"])
-        yield (
-            f"The best mean {self.heading(best)} is {display.percent(best['mean'])}% "
-            f"({self.name(best)}), which is optimistic as the best of many."
-        )
 
     def notes(self) -> list[str]:
         """Every report's notes, each once. Those that explain a starred heading have its star."""
@@ -283,8 +301,10 @@ class Tables:
     def record(self) -> dict[str, Any]:
         """Everything as plain values, in fractions, for JSON."""
         protocols = [report.protocol for report in self.reports.values()]
+        chosen = {name: one.to_dict(self.source) for name, one in self._recommended.items()}
         return {
-            "verdict": self.verdict(),
+            "recommendation": chosen.get("", chosen),
+            "verdict": self.comparisons(),
             "summary": self.summary.to_dict("records"),
             "gains": self.gains.to_dict("records"),
             "t_tests": self._stacked(lambda report: report.t_tests()).to_dict("records"),
@@ -296,18 +316,21 @@ class Tables:
 
     def _parts(self) -> Iterator[Part]:
         yield from (Table(table, title) for title, table in self.sections().items())
-        for title, lines in (("Notes", self.notes()), ("Verdict", self.verdict())):
+        for title, lines in (("Notes", self.notes()), ("Verdict", self.comparisons())):
             if lines:
                 yield "\n  ".join([title, *map(display.printable, lines)])
 
+    def _opening(self) -> str:
+        return "\n  ".join(["Recommendation", *map(display.printable, self.recommendation())])
+
     def to_text(self) -> str:
-        """The protocol, tables, notes and verdict, for a terminal."""
+        """The recommendation, protocol, tables, notes and verdict, for a terminal."""
         facts = [display.printable(f"{name}: {value}") for name, value in self.protocol().items()]
-        return as_text(["\n".join(facts), *self._parts()])
+        return as_text([self._opening(), "\n".join(facts), *self._parts()])
 
     def to_html(self) -> str:
         """The tables and notes as a fragment of HTML, for a notebook."""
-        return as_html(self._parts())
+        return as_html([self._opening(), *self._parts()])
 
     def to_latex(self, title: str = "") -> str:
         """A ``table`` for each section. They need ``\\usepackage{booktabs}``."""

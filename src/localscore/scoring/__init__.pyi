@@ -7,12 +7,14 @@ from .galleries.base import Matches as Matches
 from .galleries.gallery import Gallery as Gallery
 from .galleries.gallery import ScoreGallery as ScoreGallery
 from .methods import METHODS as METHODS
+from .methods.as_norm import AsNorm as AsNorm
 from .methods.base import Boost as Boost
 from .methods.base import Context as Context
 from .methods.base import Method as Method
 from .methods.base import Needs as Needs
 from .methods.base import Ranking as Ranking
 from .methods.fitted import Fit as Fit
+from .methods.learned.method import Learned as Learned
 from .methods.localscore import local_score as local_score
 from .poolings import POOLINGS as POOLINGS
 from .poolings.base import Pooling as Pooling

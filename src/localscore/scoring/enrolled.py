@@ -192,6 +192,17 @@ class EnrolledEmbeddings(Enrolled):
             "templates": None if self.templates is None else self.templates[subjects],
         }
 
+    def some(self, rows: Ints) -> "EnrolledEmbeddings":
+        """A plain gallery of some samples, given in order of subject, and of their subjects."""
+        present, owner = np.unique(self.owner[rows], return_inverse=True)
+        weights = None if self.weights is None else self.weights[rows]
+        return EnrolledEmbeddings(
+            subjects=self.subjects[present],
+            owner=owner,
+            samples=self.samples[rows],
+            weights=weights,
+        )
+
     @cached_property
     def index(self) -> Index:
         """The search over samples."""

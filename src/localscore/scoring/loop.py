@@ -132,9 +132,9 @@ class Loop:
             return self._trial(summary, fits)
         summary = self._shortlist.only(present)
         if self._pass.rescores and self._pass.neighbours:
-            method, _, k = self.arms[0]
+            method, pooling, k = self.arms[0]
             kept = np.column_stack([summary.mate, summary.leaders])
-            kept = rescored(method, kept, Context(self._comparison, summary.nearest, k))
+            kept = rescored(method, kept, Context(self._comparison, summary.nearest, k, pooling))
             summary = replace(summary, mate=kept[:, 0], top=kept[:, 1], leaders=kept[:, 1:])
         return self._trial(summary, fits)
 

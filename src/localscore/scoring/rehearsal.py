@@ -17,8 +17,12 @@ from localscore.scoring.poolings.base import Pooling
 from localscore.scoring.shortlist import Shortlist
 from localscore.scoring.summaries.summary import Summary
 
+WHOLE = "whole"
+"""The key, among a smaller gallery's ``models``, of the one for which it sets a threshold."""
+FOLDS = 10
+"""The subjects leave in so many turns, by their column modulo this."""
+
 _MOST_PROBES = 4096
-_FOLDS = 10
 
 
 def obstacle(gallery: Enrolled, pooling: Pooling) -> str:
@@ -82,9 +86,12 @@ def as_strangers(
         rows = np.flatnonzero(mates >= 0)
         yield rows, subjects, [replace(one[rows], strangers=True) for one in plain]
     elif len(subjects) > 1:
-        for fold in np.unique(mates[mates >= 0] % _FOLDS):
+        for fold in np.unique(mates[mates >= 0] % FOLDS):
             rows, present = (
-                np.flatnonzero((mates >= 0) & (mates % _FOLDS == fold)),
-                subjects % _FOLDS != fold,
+                np.flatnonzero((mates >= 0) & (mates % FOLDS == fold)),
+                subjects % FOLDS != fold,
             )
-            yield rows, subjects[present], [one[rows].only(present) for one in plain]
+            staged = [one[rows].only(present) for one in plain]
+            for smaller, one in zip(staged, plain, strict=True):
+                smaller.gallery.models[WHOLE] = one.gallery
+            yield rows, subjects[present], staged

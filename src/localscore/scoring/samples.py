@@ -84,6 +84,11 @@ class Samples:
         squares, scales, hashes, sound = arithmetic.inspect_rows(rows, cosine)
         return cls(rows, scales, hashes, np.arange(len(rows)), cosine, spare), squares, sound
 
+    @classmethod
+    def directions(cls, rows: Floats) -> Self:
+        """Derived vectors (n, channels) under cosine. A zero row has cosine 0."""
+        return cls._inspected(np.ascontiguousarray(rows[:, None, :]), True)[0]
+
     def like(self, rows: Floats) -> Self:
         """Derived rows (n, parts, channels) under the same similarity. A zero row has cosine 0."""
         return self._inspected(np.ascontiguousarray(rows), self.cosine)[0]

@@ -38,8 +38,12 @@ class Scoring(NamedTuple):
             return self
         if k is not None:
             checked_k(k, len(gallery))
-        given = zip((method, pooling, k), self, strict=True)
+        given = zip((self.own(method), pooling, k), self, strict=True)
         return self.checked(gallery, *(old if new is None else new for new, old in given))
+
+    def own(self, method: Any) -> Any:
+        """A method as given. The name of this one stands for it with its options and background."""
+        return self.method if isinstance(method, str) and method == self.method.name else method
 
     def __str__(self) -> str:
         return f"{self.method} ({self.pooling}, k = {self.k})"
@@ -67,7 +71,8 @@ class Scoring(NamedTuple):
         nearest = comparison.nearest(self.k * method.needs.neighbours)
         for span, scores in zip(comparison.spans(), comparison.blocks(self.pooling), strict=True):
             if method.rescores:
-                yield rescored(method, scores, Context(comparison[span], nearest[span], self.k))
+                context = Context(comparison[span], nearest[span], self.k, self.pooling)
+                yield rescored(method, scores, context)
             else:
                 found = leading(scores, max(method.needs.leaders, 1))
                 yield add_to_top(scores, self._boosts(method, *found, nearest[span]))
@@ -75,12 +80,23 @@ class Scoring(NamedTuple):
     def leaders(self, comparison: Comparison, top: int) -> tuple[Floats, Ints]:
         """The ``top`` highest final scores of each probe, and their columns."""
         method = self.fitted(comparison.gallery)
+        if found := method.search(comparison, self.pooling, top):
+            return found
         depth = max(top, method.needs.leaders)
         if method.rescores or not (found := comparison.search(self.pooling, depth)):
             return joined(leading(block, top) for block in self.blocks(comparison))
         nearest = comparison.nearest(self.k * method.needs.neighbours)
         scores = add_to_top(found[0], self._boosts(method, *found, nearest))
         return scores[:, :top], found[1][:, :top]
+
+    def probabilities(
+        self, comparison: Comparison, scores: Floats, enrolled_share: float
+    ) -> Floats | None:
+        """The chance that each probe is the subject that it has this score for, or None."""
+        share = _checks.rate(enrolled_share, "enrolled_share")
+        return self.fitted(comparison.gallery).probabilities(
+            scores, comparison, self.pooling, share
+        )
 
     def _boosts(self, method: Method, leaders: Floats, columns: Ints, nearest: Floats) -> Floats:
         return method.boosts(Ranking(leaders[:, 0], leaders, columns, nearest), [self.k])

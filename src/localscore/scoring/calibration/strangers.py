@@ -10,7 +10,7 @@ from localscore._types import Floats, Ints
 from localscore.scoring.calibration.negatives import LOOK_AHEAD, Negatives, UnresolvedError
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.loop import Trial
-from localscore.scoring.rehearsal import as_strangers
+from localscore.scoring.rehearsal import FOLDS, as_strangers
 from localscore.scoring.samples import Samples
 from localscore.scoring.summaries.summary import Summary
 
@@ -90,11 +90,19 @@ def _negatives(scenes: list[_Scene], subjects: int, far: float | None) -> Negati
     )  # fmt: skip
 
 
-def _turns(comparison: Comparison) -> Ints:
-    """Each probe's place in a shuffled order, which for embeddings ignores the order of rows."""
+def _turns(comparison: Comparison, afresh: bool) -> Ints:
+    """Each probe's place in a shuffled order, which for embeddings ignores the order of rows.
+
+    Where each fold of subjects costs a fit, and holds people enough, whole folds go first.
+    """
+    mates = comparison.mates
     if isinstance(comparison.probes, Samples):
-        return np.argsort(np.argsort(comparison.probes.fingerprints))
-    return np.random.default_rng(0).permutation(len(comparison))
+        turns = np.argsort(np.argsort(comparison.probes.fingerprints))
+    else:
+        turns = np.random.default_rng(0).permutation(len(comparison))
+    if afresh and len(np.unique(mates)) >= _USUAL:
+        return np.argsort(np.lexsort((turns, np.where(mates < 0, -1, mates % FOLDS))))
+    return turns
 
 
 def rehearse_strangers(
@@ -115,7 +123,7 @@ def rehearse_strangers(
         afresh: Whether scores depend on who else is enrolled.
         recall: Gives the trial of some rows down to a FAR, where they were scored already.
     """
-    first, turns = comparisons[0], _turns(comparisons[0])
+    first, turns = comparisons[0], _turns(comparisons[0], afresh)
     subjects = len(first.gallery.subjects)
     person = np.where(first.mates >= 0, first.mates, subjects + person)
     scenes: list[list[list[_Scene]]] = [[] for _ in casts]

@@ -50,12 +50,15 @@ class Decisions:
             an array of objects.
         scores: The top subject's score, or the claimed one's.
         p_values: The share of strangers who would score as high.
+        probabilities: With ``learned``, the chance that the probe is that top or claimed subject,
+            accepted or not. None with other methods, and after a fallback.
     """
 
     accepted: Bools
     labels: Array
     scores: Floats
     p_values: Floats
+    probabilities: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -315,18 +315,29 @@ class BaseGallery(Generic[E]):
         given = state.enrolled.accept(probes)
         return Comparison(state.enrolled, given, np.full(len(given), -1)), state.calibration
 
-    def identify(self, probes: ArrayLike) -> Decisions:
+    def identify(self, probes: ArrayLike, *, enrolled_share: float = 0.5) -> Decisions:
         """Name each probe's subject, or answer "unknown", at the calibrated FPIR.
+
+        Args:
+            probes: One probe, or (probes, ...) of them.
+            enrolled_share: The share of probes that you expect to be of enrolled subjects, each as
+                often as any other. It changes only the ``probabilities``.
 
         Returns:
             One decision for each probe.
         """
         comparison, calibration = self._deciding(probes)
         best = _leaders(comparison, calibration.scoring, 1)
-        return calibration.identification.decide(best.labels[:, 0], best.scores[:, 0])
+        decisions = calibration.identification.decide(best.labels[:, 0], best.scores[:, 0])
+        chances = calibration.scoring.probabilities(comparison, decisions.scores, enrolled_share)
+        return replace(decisions, probabilities=chances)
 
-    def authenticate(self, probes: ArrayLike, claimed: ArrayLike) -> Decisions:
+    def authenticate(
+        self, probes: ArrayLike, claimed: ArrayLike, *, enrolled_share: float = 0.5
+    ) -> Decisions:
         """Accept or reject each probe's claim, as in `verify`, at the calibrated FAR.
+
+        The ``probabilities`` are as in `identify`: they take no claim as evidence for itself.
 
         Returns:
             One decision for each probe.
@@ -334,7 +345,8 @@ class BaseGallery(Generic[E]):
         comparison, calibration = self._deciding(probes)
         claims = self.spelled(claimed, "claimed", len(comparison))
         scores = _claimed(comparison, calibration.scoring, claims)
-        return calibration.verification.decide(claims, scores)
+        chances = calibration.scoring.probabilities(comparison, scores, enrolled_share)
+        return replace(calibration.verification.decide(claims, scores), probabilities=chances)
 
 
 def _warn_of_fallback(gallery: E, scoring: Scoring, stacklevel: int) -> None:

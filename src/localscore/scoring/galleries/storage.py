@@ -48,7 +48,9 @@ class _Choice:
 
 @dataclass
 class _Fit:
-    method: _Choice
+    """``method`` is None for the gallery's own, so that a background is stored once."""
+
+    method: _Choice | None
     pooling: _Choice
     k: _Count
     learned: dict[str, Any]
@@ -90,17 +92,18 @@ def save_gallery(path: FilePath, stored: Stored, force: bool) -> None:
     state, clusters, junk, similar_labels = stored
     enrolled, arrays = state.enrolled, as_arrays(state.enrolled)
 
-    def choices(method: Any, pooling: Any) -> tuple[_Choice, _Choice]:
-        return _choice(method, METHODS, arrays), _choice(pooling, POOLINGS, arrays)
+    def named(method: Any) -> _Choice | None:
+        return None if method == state.scoring.method else _choice(method, METHODS, arrays)
 
     fits = [
-        _Fit(*choices(method, pooling), k, _files.packed(fit, arrays))
+        _Fit(named(method), _choice(pooling, POOLINGS, arrays), k, _files.packed(fit, arrays))
         for (method, pooling, k), fit in enrolled.fits.copy().items()
         if METHODS.holds(method) and POOLINGS.holds(pooling) and method.fit_type
     ]
     method, pooling, k = state.scoring
     similarity = enrolled.samples.similarity
-    header = _Header(similarity, clusters, junk, fits, *choices(method, pooling), k, similar_labels)
+    own = _choice(method, METHODS, arrays), _choice(pooling, POOLINGS, arrays)
+    header = _Header(similarity, clusters, junk, fits, *own, k, similar_labels)
     if state.probes is not None:
         arrays["calibration_probes"] = state.probes.values.values()
         arrays["calibration_labels"] = state.probes.labels
@@ -150,7 +153,8 @@ def _state(
     probes, labels = (arrays.pop(f"calibration_{name}", None) for name in ("probes", "labels"))
     fits = {}
     for fit in header.fits:
-        key = _chosen(fit.method, METHODS, arrays), _chosen(fit.pooling, POOLINGS, arrays), fit.k
+        fitted = method if fit.method is None else _chosen(fit.method, METHODS, arrays)
+        key = fitted, _chosen(fit.pooling, POOLINGS, arrays), fit.k
         fits[key] = _files.unpacked(fit.learned, getattr(key[0], "fit_type", None), arrays)  # type: ignore[arg-type]
     enrolled = from_arrays(arrays, header.similarity)
     enrolled.fits.update(fits)

@@ -14,6 +14,8 @@ METHODS: "Catalogue[Method]" = Catalogue(
         "baseline": "base:Baseline",
         "localscore": "localscore:LocalScore",
         "fitted": "fitted:Fitted",
+        "learned": "learned.method:Learned",
+        "as-norm": "as_norm:AsNorm",
         "one-to-one": "variants:OneToOne",
         "naive": "variants:Naive",
         "constant": "variants:Constant",

@@ -3,16 +3,18 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from localscore._jit import kernel
 from localscore._needs import Needs as Needs
-from localscore._types import Bools, Floats, Ints
+from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.enrolled import Enrolled
 from localscore.scoring.poolings.base import Pooling
+from localscore.scoring.rehearsal import WHOLE
 
 
 class Ranking(NamedTuple):
@@ -38,11 +40,13 @@ class Context(NamedTuple):
         comparison: The block's ``probes``, the ``gallery``, and the samples to ``skip``.
         nearest: As in `Ranking`.
         k: The k asked for.
+        pooling: What gave the block.
     """
 
     comparison: Comparison
     nearest: Floats
     k: int
+    pooling: Pooling
 
 
 class Method:
@@ -80,6 +84,32 @@ class Method:
         """In place of `boost`: new (probes, subjects) scores, each row from its own probe alone."""
         raise NotImplementedError
 
+    def refit(self, whole: Enrolled, gallery: Any, pooling: Pooling, k: int) -> "Method":
+        """The fit on a gallery that is the ``whole`` one less those who now play strangers.
+
+        Its scores must be on the scale of the whole one's, for which they set a threshold.
+        """
+        return self.fit(gallery, pooling, k)
+
+    def search(
+        self, comparison: Comparison, pooling: Pooling, top: int
+    ) -> tuple[Floats, Ints] | None:
+        """The ``top`` scores of `rescore` and their columns, if it can spare whole rows."""
+        return None
+
+    def probabilities(
+        self, scores: Floats, comparison: Comparison, pooling: Pooling, enrolled_share: float
+    ) -> Floats | None:
+        """(probes,) the chance that each score is for the probe's own subject, if it can tell."""
+        return None
+
+    def work(self, gallery: Enrolled, probes: int) -> float:
+        """About how many multiplications each split adds, where that can be very many."""
+        return 0.0
+
+    def check_probes(self, comparison: Comparison, labels: Array) -> None:
+        """Raise if it was given data that would flatter it on these labelled probes."""
+
     @property
     def learns(self) -> bool:
         """Whether it has a `fit`."""
@@ -105,7 +135,8 @@ class Method:
         if not self.learns:
             return self
         if (key := (self, pooling, k)) not in gallery.fits:
-            found = copy.copy(self).fit(gallery, pooling, k)
+            own, whole = copy.copy(self), gallery.models.get(WHOLE)
+            found = (own.fit if whole is None else partial(own.refit, whole))(gallery, pooling, k)
             if not isinstance(found, Method):
                 raise ValueError(f"the fit of '{self}' must return a Method, such as self")
             gallery.fits[key] = found

@@ -15,6 +15,7 @@ POOLINGS: "Catalogue[Pooling]" = Catalogue(
         "mean": "by_samples:Mean",
         "max": "by_samples:Max",
         "min": "by_samples:Min",
+        "plda": "plda:Plda",
         "evm": "evm:Evm",
         "rerank": "rerank:Rerank",
         "template": "by_vector:Template",

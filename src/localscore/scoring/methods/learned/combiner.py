@@ -1,0 +1,124 @@
+"""A conditional logit: from each candidate's features to the chance that the probe is that one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from localscore._types import Bools, Floats
+from localscore.scoring.discriminant import rounded
+from localscore.scoring.methods.learned.evidence import FEATURES, SCORES
+
+# The ridge penalty of each standardised feature, and of the intercept. The pooled score's is
+# light, so that a small gallery stays near the baseline.
+_PENALTIES = np.array([0.3, *[3.0] * 3, *[6.0] * 4, *[9.0] * 4, 1e-3])
+_STRANGER_WEIGHT = 0.5
+_LEAST_SIZE_SCALE = 0.25  # Of 1 / samples, in which a few odd subjects must not look extreme.
+
+
+class Examples(NamedTuple):
+    """Rehearsed probes.
+
+    Attributes:
+        features: (probes, candidates, features).
+        correct: (probes, candidates) whether a candidate is the probe's subject.
+        priors: (probes, candidates) each one's odds against a stranger, before the probe is seen.
+        strangers: (probes,) whether the probe's subject was left out.
+    """
+
+    features: Floats
+    correct: Bools
+    priors: Floats
+    strangers: Bools
+
+
+def _shares(logits: Floats) -> tuple[Floats, Floats]:
+    """Each candidate's probability, and the log of the sum of odds with 1 for "none of them"."""
+    peak = np.maximum(logits.max(axis=1), 0.0)
+    odds = np.exp(logits - peak[:, None])
+    total = odds.sum(axis=1) + np.exp(-peak)
+    return odds / total[:, None], peak + np.log(total)
+
+
+def newton(
+    design: Floats, correct: Bools, offsets: Floats, counts: Floats, ridge: Floats
+) -> Floats:
+    """The weights of least penalised loss, for probes that each count so much."""
+    flat = design.reshape(-1, design.shape[-1])
+
+    def assessed(weights: Floats) -> tuple[float, Floats]:
+        logits = (flat @ weights).reshape(correct.shape) + offsets
+        chances, normaliser = _shares(logits)
+        loss = counts @ (normaliser - logits.sum(axis=1, where=correct))
+        return loss + ridge @ weights**2 / 2, chances
+
+    weights = np.zeros(len(ridge))
+    loss, chances = assessed(weights)
+    for _ in range(100):
+        gradient = ((chances - correct) * counts[:, None]).ravel() @ flat + ridge * weights
+        expected = (chances[:, None, :] @ design)[:, 0]
+        hessian = (flat.T * (chances * counts[:, None]).ravel()) @ flat
+        hessian += np.diag(ridge) - (expected.T * counts) @ expected
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < 1e-4:
+            break
+        while (trial := assessed(weights - step))[0] > loss:
+            step /= 2
+        weights, (loss, chances) = weights - step, trial
+    return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Combiner:
+    """The log odds of a candidate against a stranger are ``features @ weights + intercept``.
+
+    Attributes:
+        weights: (features,).
+        intercept: It holds the prior: half of the probes are enrolled, and all subjects alike.
+        limits: (2, features) the range that was rehearsed. Features other than the candidate's own
+            scores are held within it, so that a probe unlike any seen gains nothing by that.
+        slope: What a unit of pooled score is worth among subjects off the shortlist.
+    """
+
+    weights: Floats
+    intercept: float
+    limits: Floats
+    slope: float
+
+    def __post_init__(self) -> None:
+        if (self.weights.shape, self.limits.shape) != (
+            (len(FEATURES),),
+            (2, len(FEATURES)),
+        ) or not (np.isfinite(np.r_[self.weights, self.limits.ravel()]).all() and self.slope > 0):
+            raise ValueError("the fitted weights are not sound")
+
+    @classmethod
+    def of(cls, examples: Examples, subjects: int) -> Self:
+        """Fit it for a gallery of so many subjects."""
+        features, correct, priors, strangers = examples
+        centre, scale = features[:, 0].mean(axis=0), features[:, 0].std(axis=0)
+        scale[-1] = max(scale[-1], _LEAST_SIZE_SCALE)
+        scale[scale <= 1e-9 * np.abs(centre)] = np.inf  # What never varied gets no weight.
+        design = np.concatenate([(features - centre) / scale, np.ones((*correct.shape, 1))], axis=2)
+        with np.errstate(divide="ignore"):
+            offsets = np.log(priors / _STRANGER_WEIGHT)
+        counts = np.where(strangers, _STRANGER_WEIGHT, 1.0)
+        found = newton(design, correct, offsets, counts, _PENALTIES)
+        weights = found[:-1] / scale
+        limits = np.array([features.min(axis=(0, 1)), features.max(axis=(0, 1))])
+        intercept = float(found[-1] - weights @ centre - np.log(subjects))
+        return cls(weights, intercept, limits, float(1 / scale[0]) or 1.0)
+
+    def log_odds(self, features: Floats) -> Floats:
+        """(probes, candidates) of being the probe's subject, against all else that it could be."""
+        own = len(SCORES)
+        logits = features[..., :own] @ self.weights[:own] + self.intercept
+        logits += np.clip(features[..., own:], *self.limits[:, own:]) @ self.weights[own:]
+        best = (np.arange(len(logits)), logits.argmax(axis=1))
+        top = logits[best]
+        chances, normaliser = _shares(logits)
+        chances[best] = 0.0  # Its 1 − chance would cancel, so its rivals are summed afresh.
+        scores = logits - normaliser[:, None] - np.log1p(-chances)
+        logits[best] = -np.inf
+        scores[best] = top - _shares(logits)[1]
+        return rounded(scores)
