@@ -9,7 +9,7 @@ import numpy as np
 from harness import Race, race
 
 import localscore as ls
-from localscore.scoring._search import vnni
+from localscore.scoring._search import index
 
 
 class Peers:
@@ -45,7 +45,7 @@ def _race(job, gallery, peer, probes, k, target):
     )  # fmt: skip
 
 
-def _against_faiss(samples, dimensions, batch):
+def against_faiss(samples, dimensions, batch):
     x, y, probes, _ = generated.sides(samples, batch, dimensions)
     gallery, peers = ls.Gallery(x, y), Peers(x, y)
     for job, some, target in (("Search", probes, 2), ("Search, one probe", probes[:1], 1)):
@@ -58,7 +58,8 @@ def _against_blas(kind, samples):
     x, y, probes, _ = generated.sides(samples, 2000, 256, offset=6.0 * (kind == "uncentred"))
     if "duplicates" in kind:
         x = x[np.arange(samples) // 500 * 500] + (kind == "near duplicates") * 1e-3 * x
-    with mock.patch.object(vnni, "AVAILABLE", vnni.AVAILABLE and kind != "no int8"):
+    screen = None if kind == "no int8" else index.int8_screen()
+    with mock.patch.object(index, "int8_screen", return_value=screen):
         gallery, peers = ls.Gallery(x, y), Peers(x, y)
         peer = {"float32 BLAS": lambda: peers.blas(probes)}
         return _race(f"Search, {kind}", gallery, peer, probes, 1, 1)
@@ -67,6 +68,6 @@ def _against_blas(kind, samples):
 def races(quick: bool) -> Iterator[Race]:
     shapes = [(10_000, 128, 4000), (10_000, 512, 4000), (50_000, 512, 4000)]
     for shape in shapes if quick else [*shapes, (1_000_000, 128, 1000), (1_000_000, 512, 500)]:
-        yield from _against_faiss(*shape)
+        yield from against_faiss(*shape)
     for kind in ("plain", "uncentred", "duplicates", "near duplicates", "no int8"):
         yield _against_blas(kind, 50_000)

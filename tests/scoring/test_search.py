@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import naive_scoring as naive
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
 from localscore.scoring import Index, Samples, Skip
-from localscore.scoring._search import screens, selection, vnni
+from localscore.scoring._search import index as index_module
+from localscore.scoring._search import int8_product, int8_screen, selection
 
 
 def awkward(kind, rng, size, width):
@@ -26,6 +28,9 @@ def awkward(kind, rng, size, width):
         values = values[rng.integers(3, size=size)] + 1e-4 * values
     if kind == "outliers":
         values *= rng.lognormal(0, 3, (size, 1)) * rng.lognormal(0, 2, width)
+    if kind == "extremes":  # Equal sizes fill the sums, and lone pairs the products.
+        values = np.sign(values[rng.integers(2, size=size)]) * rng.choice([-1, 1], (size, 1))
+        values[::3] *= np.arange(width) // 2 == 1
     if kind == "whole numbers":
         values = np.sign(values)
     return values.astype("f4")
@@ -34,10 +39,20 @@ def awkward(kind, rng, size, width):
 @pytest.mark.parametrize("int8", [True, False])
 @pytest.mark.parametrize("similarity", ["cosine", "euclidean"])
 @pytest.mark.parametrize(
-    "kind", ["plain", "uncentred", "duplicates", "near duplicates", "outliers", "whole numbers"]
+    "kind",
+    [
+        "plain",
+        "uncentred",
+        "duplicates",
+        "near duplicates",
+        "outliers",
+        "whole numbers",
+        "extremes",
+    ],
 )
 def test_screening_is_exact(kind, similarity, int8, monkeypatch):
-    monkeypatch.setattr(vnni, "AVAILABLE", vnni.AVAILABLE and int8)
+    if not int8:
+        monkeypatch.setattr(index_module, "int8_screen", lambda: None)
     values = awkward(kind, np.random.default_rng(0), 4500 + 70, 45)
     gallery, probes = Samples.of(values[:4500], similarity), Samples.of(values[4500:], similarity)
     full = gallery.scores(probes)
@@ -51,51 +66,49 @@ def test_screening_is_exact(kind, similarity, int8, monkeypatch):
         assert_array_equal(scores, np.take_along_axis(full[some], found, 1))
 
 
-@pytest.mark.skipif(not vnni.AVAILABLE, reason="the processor has no VNNI")
-@pytest.mark.parametrize("kind", ["plain", "uncentred", "outliers"])
-def test_the_int8_product_bounds_every_pair_from_above(kind):
-    import numba
-
-    @numba.njit
-    def bounds(codes, terms, probe_codes, probe_terms, out):
-        vnni.panel_bounds(
-            codes, terms, probe_codes, probe_terms, out, 0, 0, codes.shape[1], 0, vnni.PANEL
-        )
-
-    values = awkward(kind, np.random.default_rng(1), vnni.PANEL + vnni.PROBES, 130)
-    gallery = Samples.of(values[: vnni.PANEL], "euclidean")
-    screen, out = screens.Int8Screen(gallery), np.empty((vnni.PROBES, vnni.PANEL), "f4")
-    probes = Samples.of(values[vnni.PANEL :], "euclidean").prepared()
-    codes, stats = screens.quantise(probes, gallery.origin, vnni.PROBES)
-    bounds(screen.codes, screen.terms, codes, screens.probe_terms(codes, stats), out)
+@pytest.mark.skipif(not int8_product.FEATURE, reason="the processor has no int8 product")
+@pytest.mark.parametrize("width", [26, 130, 512])
+@pytest.mark.parametrize("kind", ["plain", "uncentred", "outliers", "extremes"])
+def test_the_int8_product_bounds_every_pair_from_above(kind, width):
+    size, count = int8_product.PANEL, int8_product.PROBES
+    values = awkward(kind, np.random.default_rng(1), size // 2, width)
+    gallery = Samples.of(np.r_[values, -values] if kind == "extremes" else values, "euclidean")
+    screen, out = int8_screen.Int8Screen(gallery), np.empty((count, size), "f4")
+    probes = np.r_[values[:2], awkward(kind, np.random.default_rng(2), 2, width)][:, None]
+    codes, stats = int8_screen.quantise(probes.astype(float), gallery.origin, count)
+    panel(screen.codes, screen.terms, codes, *int8_screen.probe_terms(codes, stats), out)
     q, x = probes[:, 0] - gallery.origin, gallery.prepared()[:, 0] - gallery.origin
-    gap = out - (q @ x.T - (x**2).sum(axis=1) / 2)
+    gap = out[:, : len(x)] - (q @ x.T - (x**2).sum(axis=1) / 2)
     scale = np.outer(np.linalg.norm(q, axis=1), np.linalg.norm(x, axis=1)) + (x**2).sum(axis=1)
     assert gap.min() >= 0
     assert (gap / scale).max() < 0.1
 
 
-@pytest.mark.parametrize("features", ["+avx2,+fma,+avxvnni", "+avx2,+fma"])
-def test_other_processors_give_the_same_answer(features, tmp_path):
-    if not set(features.split(",")) <= set(vnni._FEATURES):
-        pytest.skip("this processor cannot run that code")
-    script = (
-        "import numpy as np; from localscore.scoring import Index, Samples\n"
-        "from localscore.scoring._search import vnni\n"
-        "x = Samples.of(np.random.default_rng(0).normal(size=(5000, 50)))\n"
-        "found = Index(x).search(x[:70], 5)[1]\n"
-        "assert (found == np.argsort(-x.scores(x[:70]))[:, :5]).all()\n"
-        "print(vnni.AVAILABLE, vnni.PANEL)"
+@numba.njit
+def panel(codes, terms, own_codes, own_terms, offsets, out):
+    int8_product.panel_bounds(
+        codes, terms, own_codes, own_terms, offsets, out, 0, 0, codes.shape[1], 0, out.shape[1]
     )
-    settings = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": features}
+
+
+def test_this_processor_uses_its_int8_product():
+    assert os.environ.get("EXPECTED_FEATURE", int8_product.FEATURE) == int8_product.FEATURE
+    assert index_module.int8_screen() is (int8_product.FEATURE and int8_screen.Int8Screen)
+
+
+@pytest.mark.parametrize("feature", ["+avxvnni", "+avx2"])
+def test_other_processors_give_the_same_answer(feature):
+    if feature not in int8_product.FEATURES or int8_product.FEATURE in (feature, None):
+        pytest.skip("this processor cannot run that code, or has just done so")
+    settings = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": f"+avx2,+fma,{feature}"}
+    chosen = "int8_product or (screening and plain-cosine-True)"
     run = subprocess.run(
-        [sys.executable, "-c", script],
-        env=os.environ | settings,
-        cwd=tmp_path,
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen],
+        env=os.environ | settings | {"EXPECTED_FEATURE": feature},
         capture_output=True,
         text=True,
     )
-    assert run.stdout.split() == [str("vnni" in features), "16"], run.stderr
+    assert run.returncode == 0, run.stdout
 
 
 @given(

@@ -9,9 +9,8 @@ import numpy as np
 from localscore._machine import in_threads, require_memory, shares, spans
 from localscore._threads import Lock, cached_property
 from localscore._types import Bools, Floats, Ints
-from localscore.scoring._search import vnni
 from localscore.scoring._search.lowdim import LowDimensionalSearch
-from localscore.scoring._search.screens import UNLIMITED, FloatScreen, Int8Screen
+from localscore.scoring._search.screens import UNLIMITED, FloatScreen, int8_screen
 from localscore.scoring._search.selection import (
     NO_RULES,
     Exact,
@@ -26,7 +25,7 @@ BLOCK_SCORES = 1 << 22
 """Scores held at once in a pass over a matrix."""
 
 _INT8_WIDTHS = range(24, 65_537)  # Fewer values screen poorly; more could overflow 32 bits.
-_BATCH = 64
+_FEW, _BATCH = 4, 64
 _WORK_OF_A_THREAD = 1 << 26
 _BLOCK_VALUES = 1 << 21
 
@@ -162,8 +161,8 @@ class Index:
                 block = samples.scores(probes[span])
                 scores[span], found[span] = leading(block, depth, self._rules(skip[span]))
             return scores, found
-        coarse = vnni.AVAILABLE and samples.width in _INT8_WIDTHS
-        parts = self._screens(Int8Screen if coarse else FloatScreen)
+        coarse = int8_screen() if samples.width in _INT8_WIDTHS else None
+        parts = self._screens(coarse or FloatScreen)
         if not coarse or len(probes) < _BATCH:
             self._fill(parts, probes, skip, scores, found, UNLIMITED)
             return scores, found
@@ -200,10 +199,10 @@ class Index:
                 exact = Exact(own.rows, own.scales, own.hashes, own.order, own.cosine, places)
                 screen.search(prepared, exact, rules, scores[span], found[span], left[span])
 
-        if len(probes) <= vnni.PROBES:
+        if len(probes) <= _FEW:
             run(slice(None))
         else:
-            fewest = max(vnni.PROBES, _WORK_OF_A_THREAD // (len(own) * own.width))
+            fewest = max(_FEW, _WORK_OF_A_THREAD // (len(own) * own.width))
             blocks = shares(len(probes), min(1024, _BLOCK_VALUES // own.width), fewest=fewest)
             in_threads(run, blocks, blas=isinstance(parts[0].screen, FloatScreen))
         return left

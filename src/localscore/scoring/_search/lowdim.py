@@ -31,7 +31,8 @@ class LowDimensionalSearch:
     def nearest(self, probes: Floats, k: int) -> Floats:
         """(probes, k) similarities 1/(1+d), highest first. ``k`` is at most n."""
         size, dimensions = self._points.shape
-        if dimensions > _AXES or size > _MOST_POINTS or k > _MOST_NEIGHBOURS:
+        large = dimensions > _AXES or size > _MOST_POINTS or k > _MOST_NEIGHBOURS
+        if large or not lanes.vectorised():
             scores = np.asarray(self._tree.query(probes, k)[0]).reshape(len(probes), k)
         else:
             scores = np.empty((len(probes), k))
