@@ -2,9 +2,9 @@ from .evaluation import evaluate as evaluate
 from .experiment import Experiment as Experiment
 from .group_report import GroupReport as GroupReport
 from .groups import measure_groups as measure_groups
+from .inputs import Loaded as Loaded
+from .inputs import load as load
 from .list_result import ListResult as ListResult
-from .loading import Loaded as Loaded
-from .loading import load as load
 from .measurement import measure as measure
 from .outcomes import Curves as Curves
 from .outcomes import Setting as Setting

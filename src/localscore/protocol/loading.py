@@ -1,28 +1,26 @@
 """From users' files to a gallery and its probes, with labels and cameras that match."""
 
-import logging
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from localscore import _checks, io
+from localscore import io
 from localscore._files import numpy_errors
 from localscore._kinds import HEADER
 from localscore._machine import require_memory
 from localscore._options import at_most_one, needs
-from localscore._types import Array, Bools, FilePath, Seed
+from localscore._types import Array, Bools, Seed
 from localscore.io import Embeddings, ScoreLists, ScoreMatrix
-from localscore.metrics.direction import are_distances, some_pairs
 from localscore.protocol.leaks import refuse_leaks
+from localscore.protocol.matching import from_matrix, matched
 from localscore.protocol.splits import enrol_half
 from localscore.protocol.trial_lists import score_trials
 from localscore.scoring import Gallery, Learned, ScoreGallery
 from localscore.scoring.samples import Samples
 
-_LOG = logging.getLogger("localscore")
 _G = TypeVar("_G", bound=Gallery | ScoreGallery)
 Source = Embeddings | Gallery | ScoreGallery
 
@@ -171,61 +169,6 @@ def sides(
     return found
 
 
-class Loaded(NamedTuple):
-    """A gallery and its probes. ``ls.evaluate(**loaded._asdict())`` measures them.
-
-    Attributes:
-        gallery: The enrolled samples, or the columns of a score matrix.
-        probes: Their embeddings, or the matrix.
-        probe_labels: Their subjects, in the type and spelling of the gallery's.
-        probe_cameras: Their camera ids, or None.
-    """
-
-    gallery: Gallery | ScoreGallery
-    probes: Array
-    probe_labels: Array
-    probe_cameras: Array | None
-
-
-def load(
-    data: FilePath | None = None, *, similarity: str | None = None, clusters: int | None = None,
-    weights: str | None = None, distance: bool | None = None, columns: str | None = None,
-    label_column: str | None = None, cameras: bool = True, similar_labels: str | None = None,
-    allow_overlap: bool = False, rng: Seed = 0, **files: FilePath,
-) -> Loaded:  # fmt: skip
-    """Read a gallery and probes as ``localscore evaluate`` does. Its options have these names.
-
-    Args:
-        data: One file: labelled embeddings, half of which are enrolled, or both sides together.
-        similarity: As in `Gallery`.
-        clusters: As in `Gallery`.
-        weights: The gallery's column or array that weights its samples.
-        distance: Whether a score matrix holds distances.
-        columns: A table's embedding columns, as in "e0:e127".
-        label_column: The column or array with the labels.
-        cameras: Whether to use camera ids, where the files have them.
-        similar_labels: As in `Gallery`.
-        allow_overlap: Accept a file whose halves share samples.
-        rng: Chooses the half.
-        **files: In place of ``data``, ``gallery`` and ``probes``, or a matrix of ``scores``. Labels
-            in files of their own are ``labels``, ``gallery_labels`` and ``probe_labels``, and
-            cameras ``data_cameras``, ``gallery_cameras`` and ``probe_cameras``.
-
-    Returns:
-        The gallery, and the probes with their labels and cameras.
-    """
-    paths = {
-        _checks.choice(name, "option", vars(Files())): Path(path) for name, path in files.items()
-    }
-    reader = Reader(columns, label_column, cameras, similar_labels)
-    source, probes = sides(
-        Files(None if data is None else Path(data), **paths), reader, seed=rng, distance=distance,
-        similarity=similarity, allow_overlap=allow_overlap,
-    )  # fmt: skip
-    gallery = reader.enrol(source, similarity, clusters, weights)
-    return Loaded(gallery, probes.embeddings, probes.labels, probes.cameras)
-
-
 def read(
     files: Files, reader: Reader, distance: bool | None = None
 ) -> Embeddings | tuple[Source, Embeddings]:
@@ -259,10 +202,10 @@ def read(
     else:
         raise ValueError("give DATA, or --gallery and --probes, or --scores")
     if isinstance(found, ScoreMatrix):
-        return _from_matrix(found, distance, reader)
+        return from_matrix(found, distance, reader.cameras, reader.similar_labels)
     if distance is not None:
         raise ValueError("--distance is for a score matrix; for embeddings, give --similarity")
-    return found if isinstance(found, Embeddings) else _matched(*found)
+    return found if isinstance(found, Embeddings) else matched(*found)
 
 
 def _data(
@@ -302,48 +245,3 @@ def halves(
         gallery = Reader(similar_labels="distinct").enrol(known, similarity)
         refuse_leaks(gallery.compare(probes.embeddings, probes.labels), np.flatnonzero(~enrolled))
     return known, probes
-
-
-def _both_or_neither(gallery: Array | None, probes: Array | None) -> None:
-    if (gallery is None) != (probes is None):
-        side = "probes have" if gallery is None else "gallery has"
-        raise ValueError(f"only the {side} camera ids; give them for both, or pass --no-cameras")
-
-
-def _matched(
-    gallery: Embeddings | Gallery, probes: Embeddings
-) -> tuple[Embeddings | Gallery, Embeddings]:
-    """Both sides with labels, and cameras, of one type."""
-    if isinstance(gallery, Gallery):
-        known, cameras = gallery.enrolled.camera_names, probes.cameras
-        if cameras is not None:
-            _both_or_neither(known, cameras)
-            cameras = None if known is None else io.like(cameras, known)
-        labels = as_known(probes.labels, gallery)
-        return gallery, replace(probes, labels=labels, cameras=cameras)
-    _both_or_neither(gallery.cameras, probes.cameras)
-    if gallery.cameras is not None and probes.cameras is not None:
-        first, second = io.comparable(gallery.cameras, probes.cameras)
-        gallery, probes = replace(gallery, cameras=first), replace(probes, cameras=second)
-    first, second = io.comparable(gallery.labels, probes.labels)
-    return replace(gallery, labels=first), replace(probes, labels=second)
-
-
-def _from_matrix(
-    scores: ScoreMatrix, distance: bool | None, reader: Reader
-) -> tuple[ScoreGallery, Embeddings]:
-    pairs = some_pairs(scores.matrix, scores.probe_labels, scores.gallery_labels)
-    distance = are_distances(*pairs, distance, scores.distance)
-    columns, rows = (
-        (scores.gallery_cameras, scores.probe_cameras) if reader.cameras else (None, None)
-    )
-    _both_or_neither(columns, rows)
-    if columns is not None and rows is not None:
-        columns, rows = io.comparable(columns, rows)
-    gallery = ScoreGallery(
-        scores.gallery_labels,
-        distance=distance,
-        cameras=columns,
-        similar_labels=reader.similar_labels,
-    )
-    return gallery, Embeddings(scores.matrix, scores.probe_labels, rows)

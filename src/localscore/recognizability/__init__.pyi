@@ -1,11 +1,11 @@
 from .assessment.evaluation import assess as assess
-from .assessment.evaluation import cross_predict as cross_predict
 from .assessment.pairs import linked_identities as linked_identities
 from .assessment.pairs import random_templates as random_templates
 from .assessment.pairs import score_pairs as score_pairs
 from .assessment.result import Assessment as Assessment
 from .geometry import Labels as Labels
 from .geometry import labels as labels
+from .heads.cross_validation import cross_predict as cross_predict
 from .heads.head import Head as Head
 from .heads.prediction import Prediction as Prediction
 from .heads.prediction import Validation as Validation

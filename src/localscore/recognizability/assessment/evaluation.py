@@ -1,6 +1,5 @@
 """The poster's tables: how well scores rank samples, and how much they improve templates."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,9 +16,7 @@ from localscore.recognizability import geometry
 from localscore.recognizability.assessment.gains import Redraws
 from localscore.recognizability.assessment.pairs import Pairs, random_templates
 from localscore.recognizability.assessment.result import Assessment
-from localscore.recognizability.heads.head import Head
 from localscore.recognizability.heads.prediction import Prediction, spearman
-from localscore.recognizability.heads.training_set import deal
 from localscore.recognizability.templates.aggregation import (
     AGGREGATIONS,
     Templates,
@@ -30,36 +27,6 @@ from localscore.recognizability.templates.aggregation import (
 
 FMRS = (1e-3, 1e-4, 1e-6)
 _MOST_CURVE_POINTS = 2000
-
-
-def cross_predict(
-    embeddings: ArrayLike,
-    labels: ArrayLike,
-    *,
-    head: Head | None = None,
-    folds: int = 5,
-    rng: Seed = 0,
-) -> Prediction:
-    """Predict every sample with a copy of ``head`` fitted on the other folds' identities.
-
-    Returns:
-        Each sample's CCS and CCAS, from a head that never saw its identity.
-    """
-    rows = _checks.embeddings(embeddings)
-    names = _checks.labels(labels, "labels", len(rows))
-    places = deal(names, _checks.count(folds, "folds", 2), np.random.default_rng(rng))
-    if (identities := len(np.unique(names))) < 4:
-        raise ValueError(
-            f"too few identities: cross-validation needs at least 4, and there are {identities}; "
-            "add identities"
-        )
-    head = copy.copy(head or Head())
-    ccs, ccas = np.empty((2, len(rows)))
-    for fold in range(places.max() + 1):
-        held = places == fold
-        predicted = head.fit(rows[~held], names[~held]).predict(rows[held])
-        ccs[held], ccas[held] = predicted.ccs, predicted.ccas
-    return Prediction(ccs, ccas, head.calibrate)
 
 
 def assess(
@@ -101,6 +68,7 @@ def assess(
         Both tables, a verdict on aggregation, and the error-versus-reject curves.
 
     Examples:
+        >>> from localscore.recognizability import cross_predict
         >>> from localscore.sim import ViewClusters
         >>> embeddings, labels, _ = ViewClusters(classes=12, samples=8, dimensions=32).identities(0)
         >>> result = assess(embeddings, labels, cross_predict(embeddings, labels), fmr=0.01)
