@@ -37,9 +37,7 @@ def speed(options):
                 best_time(partial(gallery.search, batch, method=method))[0]
                 for method in ("learned", "localscore")
             )
-            print(
-                f"{size}: {len(batch):,} probes {1e3 * ours:.2f} ms, {ours / theirs:.1f}x localscore"
-            )
+            print(f"{size}: {len(batch):,} probes {1e3 * ours:.2f} ms, {ours / theirs:.1f}x Alg. 1")
         started = time.perf_counter()
         gallery.calibrate(0.01, method="learned")
         print(f"{size}: fit and calibrate {time.perf_counter() - started:.1f} s", flush=True)

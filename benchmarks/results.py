@@ -104,9 +104,8 @@ def main(options):
     show(METRICS["fnir"], with_margins(found["fnir"]))
     rng, each = np.random.default_rng(0), found["fnir"].groupby("set", sort=False)
     again = [each.sample(frac=1, replace=True, random_state=rng) for _ in range(200)]
-    print(
-        f"Standard error of learned's ratio: {np.std([ratio_row(f)['learned'] for f in again]):.3f}\n"
-    )
+    error = np.std([ratio_row(fnir)["learned"] for fnir in again])
+    print(f"Standard error of learned's ratio: {error:.3f}\n")
     for metric in ("tar", "rank"):
         show(METRICS[metric], means(found[metric]))
 
