@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from localscore.scoring.galleries.building import enrol_columns
 from localscore.scoring.galleries.gallery import Gallery
 from localscore.scoring.poolings.base import Pooling
 from localscore.scoring.poolings.by_vector import Center
+from localscore.scoring.summaries.summary import Summary, summarise
 from localscore.sim._run.plan import Job
 from localscore.sim.models.datasets import ScoreSet, as_dataset
 from localscore.sim.models.matrices import SharedScores
@@ -23,9 +24,18 @@ from localscore.sim.models.matrices import SharedScores
 
 @dataclass(frozen=True, eq=False)
 class GivenScores(Comparison):
-    """Probes whose subject scores, in ``probes``, and k-NN scores were drawn ready made."""
+    """Probes whose subject scores, in ``probes``, and k-NN scores were drawn ready made.
+
+    They may be several ``draws``, one after another, as in a `Summary`.
+    """
 
     knn: Floats = field(kw_only=True)
+    draws: int = field(kw_only=True, default=1)
+
+    @classmethod
+    def of(cls, data: ScoreSet, draws: int = 1) -> Self:
+        gallery = _columns(data.scores.shape[1]).without_fits()
+        return cls(gallery, data.scores, data.mates, knn=data.knn, draws=draws)
 
     def __getitem__(self, rows: Any) -> Self:
         return replace(super().__getitem__(rows), knn=self.knn[rows])
@@ -39,8 +49,11 @@ class GivenScores(Comparison):
     def scored(self, pooling: Pooling | Scorer) -> Iterable[Floats]:
         return [self.probes] if isinstance(pooling, Pooling) else pooling(self)
 
-    def search(self, pooling: Pooling | Scorer, depth: int, fewest: int = 0) -> None:
-        return None
+    def summary(
+        self, pooling: Pooling | Scorer, *, k: int = 1, far: float | None = 0.0, depth: int = 0
+    ) -> Summary:
+        given = self.scored(pooling), self.nearest(k), self.mates
+        return summarise(*given, far=far or 0.0, depth=depth, draws=self.draws)
 
     def nearest(self, k: int) -> Floats:
         return self.knn[:, :k]
@@ -56,14 +69,23 @@ def _columns(subjects: int) -> Enrolled:
     return enrol_columns(np.arange(subjects), None, False)[0]
 
 
-def compared(job: Job, rng: np.random.Generator) -> tuple[Comparison, Comparison | None, int]:
-    """One draw of the job's model, its whole gallery if that differs, and the largest k allowed."""
+class Drawn(NamedTuple):
+    """Probes with their gallery, the whole gallery if that differs, and the largest k allowed."""
+
+    comparison: Comparison
+    whole: Comparison | None
+    samples: int
+
+
+def compared(job: Job, rng: np.random.Generator) -> Drawn:
+    """One draw of the job's model."""
     data = as_dataset(job.model.draw(rng))
     if isinstance(data, ScoreSet):
         if job.pooling != Center() or job.clusters is not None:
             raise ValueError("this model draws subject scores, so it has no pooling or clusters")
         given = _given(data, job)
-        return given, None if data.whole is None else _given(data.whole, job), given.knn.shape[1]
+        whole = None if data.whole is None else _given(data.whole, job)
+        return Drawn(given, whole, given.knn.shape[1])
     enrolled = Gallery(
         data.gallery,
         data.gallery_labels,
@@ -73,13 +95,11 @@ def compared(job: Job, rng: np.random.Generator) -> tuple[Comparison, Comparison
         similar_labels="distinct",
         copy=False,
     )
-    return enrolled.compare(data.probes, data.probe_labels), None, len(enrolled)
+    return Drawn(enrolled.compare(data.probes, data.probe_labels), None, len(enrolled))
 
 
 def _given(data: ScoreSet, job: Job) -> GivenScores:
-    data = data if isinstance(job.model, SharedScores) else _checked_scores(data)
-    gallery = _columns(data.scores.shape[1]).without_fits()
-    return GivenScores(gallery, data.scores, data.mates, knn=data.knn)
+    return GivenScores.of(data if isinstance(job.model, SharedScores) else _checked_scores(data))
 
 
 def _checked_scores(data: ScoreSet) -> ScoreSet:

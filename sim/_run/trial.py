@@ -1,14 +1,16 @@
-"""One trial: draw a data set, run the scoring loop on it, and measure its points."""
+"""Trials: draw a data set, run the scoring loop on it, and measure its points."""
 
 import numpy as np
 
 from localscore import theory
-from localscore._jit import kernel
+from localscore._jit import inner_kernel
+from localscore._machine import spans
 from localscore._types import Floats, Ints
 from localscore.metrics.table import deepest_far
 from localscore.scoring.loop import Loop
-from localscore.sim._run.draws import compared
-from localscore.sim._run.plan import Plan
+from localscore.sim._run.draws import Drawn
+from localscore.sim._run.plan import Job, Plan
+from localscore.sim._run.stacks import stacking
 from localscore.sim.settings import Settings
 
 _STATISTICS = (
@@ -26,37 +28,15 @@ def run_trials(plan: Plan, trials: range, notes: list[str] | None = None) -> Flo
     """
     # Freeing one large block makes glibc keep its heap, and not fault it in anew for each trial.
     np.empty(30 << 20, np.uint8)
-    settings, far, said = plan.settings, deepest_far(plan.metrics), [] if notes is None else notes
+    settings = plan.settings
     points, rates, width = settings.trial_shape
     values = np.full((len(trials), points, rates + 1, width), np.nan)
     stats = np.zeros((len(trials), points, len(_STATISTICS)))
-    for row, trial in enumerate(trials):
-        for job in plan.jobs:
-            comparison, whole, samples = compared(job, settings.generator(trial))
-            passes, ks, at, arms = job.layout(samples)
-            if notes is not None and len(ks) < len(job.ks):
-                said.append(f"k={max(job.ks):,} is more than the gallery's {samples:,} samples")
-            if not passes:
-                continue
-            loops = [Loop(comparison, one, far=far) for one in passes]
-            wholes = loops if whole is None else [Loop(whole, one, far=far) for one in passes]
-            measured = np.concatenate(
-                [_measured(*both, plan) for both in zip(loops, wholes, strict=True)]
-            )
-            values[row, at, :, :-2] = measured[arms].transpose(0, 2, 1)
-            summary, deepest = loops[0].whole.summary, int(ks.max())
-            assert summary.impostors is not None
-            nearest = summary.nearest if passes[0].neighbours else comparison.nearest(deepest)
-            found = np.empty((deepest, len(_STATISTICS)))
-            found[:, 6:8] = summary.impostors.mean, summary.impostors.std
-            found[:, 10] = summary.subjects
-            _moments(np.ascontiguousarray(nearest), summary.mates, summary.mate, found)
-            stats[row, at] = found[ks - 1]
-            for loop in loops if notes is not None else ():
-                said += [
-                    f"{loop.arms[arm].method} fell back in the first trial: {reason}"
-                    for arm, reason in loop.whole.fallbacks.items()
-                ]
+    for job in plan.jobs:
+        most, draw = stacking(job, plan)
+        for rows in spans(len(trials), most):
+            drawn = draw([settings.generator(trial) for trial in trials[rows]])
+            _run(job, drawn, plan, values[rows], stats[rows], notes)
     mated, non_mated, subjects = np.moveaxis(stats[..., -3:], -1, 0)
     values[..., -1, -2], values[..., -1, -1] = non_mated, (mated + non_mated) * subjects - mated
     sides = _sides(stats, settings)
@@ -64,43 +44,83 @@ def run_trials(plan: Plan, trials: range, notes: list[str] | None = None) -> Flo
     return values
 
 
+def _run(
+    job: Job, drawn: Drawn, plan: Plan, values: Floats, stats: Floats, notes: list[str] | None
+) -> None:
+    """Fill in the job's points, for the one or more trials that were drawn."""
+    comparison, whole, samples = drawn
+    (passes, ks, at, arms), far = job.layout(samples), deepest_far(plan.metrics)
+    if notes is not None and len(ks) < len(job.ks):
+        notes.append(f"k={max(job.ks):,} is more than the gallery's {samples:,} samples")
+    if not passes:
+        return
+    loops = [Loop(comparison, one, far=far) for one in passes]
+    wholes = loops if whole is None else [Loop(whole, one, far=far) for one in passes]
+    measured = np.hstack([_measured(*both, plan) for both in zip(loops, wholes, strict=True)])
+    values[:, at, :, :-2] = measured[:, arms].transpose(0, 1, 3, 2)
+    summary = loops[0].whole.summary
+    assert summary.impostors is not None
+    nearest = summary.nearest if passes[0].neighbours else comparison.nearest(int(ks.max()))
+    found = np.empty((len(values), len(ks), len(_STATISTICS)))
+    found.T[6], found.T[7] = summary.impostors.mean, summary.impostors.std
+    found.T[10] = summary.subjects
+    _moments(np.ascontiguousarray(nearest.T), ks, summary.mates, summary.mate, found)
+    stats[:, at] = found
+    if notes is not None:
+        notes += [
+            f"{loop.arms[arm].method} fell back in the first trial: {reason}"
+            for loop in loops
+            for arm, reason in loop.whole.fallbacks.items()
+        ]
+
+
 def _measured(loop: Loop, whole: Loop, plan: Plan) -> Floats:
-    """(arms, rates + 1) the rates, and the number of clamped boosts."""
-    trials = [
-        (metric, (loop if metric.needs.strangers else whole).whole) for metric in plan.metrics
-    ]
-    rates = [metric.measure(trial.summary, trial.boosts).value for metric, trial in trials]
-    return np.concatenate([*rates, loop.whole.clamped[:, None]], axis=1)
+    """(draws, arms, rates + 1) the rates, and the number of clamped boosts."""
+    columns = []
+    for metric in plan.metrics:
+        summary, boosts, _, _ = (loop if metric.needs.strangers else whole).whole
+        rates = metric(summary, boosts) if summary.draws > 1 else metric.measure(summary, boosts)
+        columns.append(np.reshape(rates.value, (summary.draws, len(boosts), -1)))
+    return np.dstack([*columns, loop.whole.clamped.reshape(-1, summary.draws).T])
 
 
-@kernel
-def _moments(nearest: Floats, mates: Ints, mate: Floats, stats: Floats) -> None:
-    """Fill each k's row of ``stats``, but for the impostors' moments and the subjects."""
-    depth = nearest.shape[1]
-    # For mated probes and then the others: a pivot, and the sums of gaps from it and of squares.
-    sums, counts = np.zeros((2, 3, depth)), np.zeros(2)
-    pivot = total = squares = 0.0
+@inner_kernel
+def _by_kind(scores: Floats, mates: Ints, mated: int, stranger: int) -> tuple[float, ...]:
+    """The mean, spread and count of the mated probes' scores, then those of the others'.
+
+    Sums are taken about the scores of one probe of each kind, so equal scores have no spread.
+    """
+    first, second = scores[mated], scores[stranger]
+    count, total, squares, other_total, other_squares = 0, 0.0, 0.0, 0.0, 0.0
     for probe in range(len(mates)):
-        kind, line = int(mates[probe] < 0), nearest[probe]
-        if not counts[kind]:
-            for k in range(depth):
-                sums[kind, 0, k] = line[k]
-            pivot = pivot if kind else mate[probe]
-        counts[kind] += 1
-        for k in range(depth):
-            gap = line[k] - sums[kind, 0, k]
-            sums[kind, 1, k] += gap
-            sums[kind, 2, k] += gap * gap
-        gap = 0.0 if kind else mate[probe] - pivot
-        total, squares = total + gap, squares + gap * gap
-    for k in range(depth):
-        for kind in range(2):
-            shift = sums[kind, 1, k] / counts[kind]
-            stats[k, 2 * kind] = sums[kind, 0, k] + shift
-            stats[k, 2 * kind + 1] = np.sqrt(sums[kind, 2, k] / counts[kind] - shift * shift)
-            stats[k, 8 + kind] = counts[kind]
-        shift = total / counts[0]
-        stats[k, 4], stats[k, 5] = pivot + shift, np.sqrt(squares / counts[0] - shift * shift)
+        score, known = scores[probe], mates[probe] >= 0
+        gap, other = score - first if known else 0.0, 0.0 if known else score - second
+        count, total, squares = count + known, total + gap, squares + gap * gap
+        other_total, other_squares = other_total + other, other_squares + other * other
+    rest = len(mates) - count
+    shift, other_shift = total / count, other_total / rest
+    return (
+        first + shift, np.sqrt(squares / count - shift * shift), float(count),
+        second + other_shift, np.sqrt(other_squares / rest - other_shift**2), float(rest),
+    )  # fmt: skip
+
+
+@inner_kernel
+def _moments(nearest: Floats, ks: Ints, mates: Ints, mate: Floats, stats: Floats) -> None:
+    """Fill (draws, ks) rows of ``stats``, but for the impostors' moments and the subjects."""
+    probes = len(mates) // len(stats)
+    for draw in range(len(stats)):
+        run, mated, stranger = slice(draw * probes, (draw + 1) * probes), 0, 0
+        own = mates[run]
+        for probe in range(probes):
+            mated, stranger = (probe, stranger) if own[probe] >= 0 else (mated, probe)
+        genuine = _by_kind(mate[run], own, mated, stranger)
+        for place in range(len(ks)):
+            row, line = stats[draw, place], nearest[ks[place] - 1]
+            row[0], row[1], row[8], row[2], row[3], row[9] = _by_kind(
+                line[run], own, mated, stranger
+            )
+            row[4], row[5] = genuine[0], genuine[1]
 
 
 def _sides(stats: Floats, settings: Settings) -> Floats:

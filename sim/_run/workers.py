@@ -23,6 +23,7 @@ from localscore._types import Floats
 _Finished = Generator[tuple[Floats, float], None, None]
 
 _BLOCK_SECONDS = 0.2
+_PACING_SECONDS = 0.004
 _WORTH_PROCESSES = 3.0
 _ATTEMPTS = 3
 _CLUSTER_PATIENCE = 600.0
@@ -54,9 +55,11 @@ class Workers:
 
     def run(self, start: int, stop: int) -> Generator[Floats, None, None]:
         """Yield the values of trials ``start`` to ``stop`` in order, redoing lost blocks."""
-        if self.thread_safe and start < stop:  # The pace so far may include compiling.
-            values, self.pace = _timed(self.work, range(start, start + 1))
-            start += 1
+        # The pace so far may include compiling, and small trials are quicker in numbers.
+        size, seconds = 1, 0.0
+        while self.thread_safe and start < stop and seconds < _PACING_SECONDS:
+            values, seconds = _timed(self.work, range(start, min(start + size, stop)))
+            start, size, self.pace = start + len(values), 4 * size, seconds / len(values)
             yield values
         failures = 0
         while start < stop:

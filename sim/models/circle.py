@@ -1,6 +1,7 @@
 """Eq. 9 of the LocalScore paper: Gaussian classes spaced evenly on the unit circle."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from localscore.scoring.samples import SIMILARITIES
 from localscore.sim.models.classes import absent_classes
 from localscore.sim.models.datasets import EmbeddingSet
 
-_BYTES_PER_SAMPLE = 24  # A point and its label.
+_BYTES_PER_SAMPLE = 40  # A point, its noise and its label.
 
 
 @dataclass(frozen=True)
@@ -64,25 +65,40 @@ class UnitCircle:
         Returns:
             A gallery and its probes, labelled by their class's place on the circle.
         """
-        generator = np.random.default_rng(rng)
-        absent = absent_classes(self.classes, self.non_mated)
-        enrolled = np.sort(generator.permutation(self.classes)[absent:])
-        gallery = self._scatter(enrolled, self.samples, generator)
-        probes = self._scatter(np.arange(self.classes), self.probes or self.samples, generator)
-        return EmbeddingSet(*gallery, *probes, self.similarity)
+        gallery, enrolled, probes = self.draw_each([np.random.default_rng(rng)])
+        probe_labels = np.arange(self.classes).repeat(self.probes or self.samples)
+        labels = enrolled[0].repeat(self.samples)
+        return EmbeddingSet(gallery[0], labels, probes[0], probe_labels, self.similarity)
 
-    def _scatter(self, classes: Ints, each: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        points = rng.standard_normal((len(classes) * each, 2))
-        _place(points, classes, 2 * math.pi / self.classes, float(self.sigma))
-        return points, classes.repeat(each)
+    def draw_each(self, generators: Sequence[np.random.Generator]) -> tuple[Floats, Ints, Floats]:
+        """`draw` with each generator in turn, into shared arrays.
+
+        Returns:
+            The galleries (draws, samples, 2), their sorted classes (draws, mated classes), and the
+            probes (draws, probes, 2). Each class's points lie together, in the classes' order.
+        """
+        size, absent = self.gallery_size, absent_classes(self.classes, self.non_mated)
+        every = np.tile(np.arange(self.classes), (len(generators), 1))
+        noise = np.empty((len(every), size + self.classes * (self.probes or self.samples), 2))
+        for generator, classes, values in zip(
+            generators, shuffled := every.copy(), noise, strict=True
+        ):
+            generator.shuffle(classes)
+            generator.standard_normal(out=values)
+        enrolled, angles = np.sort(shuffled[:, absent:]), 2 * math.pi / self.classes * every[0]
+        centres = np.column_stack([np.cos(angles), np.sin(angles)])
+        gallery, probes = noise[:, :size].copy(), noise[:, size:].copy()
+        _place(gallery.reshape(-1, 2), centres, enrolled.ravel(), float(self.sigma))
+        _place(probes.reshape(-1, 2), centres, every.ravel(), float(self.sigma))
+        return gallery, enrolled, probes
 
 
 @kernel
-def _place(points: Floats, classes: Ints, spacing: float, sigma: float) -> None:
+def _place(points: Floats, centres: Floats, classes: Ints, sigma: float) -> None:
     """Turn standard normal ``points`` into samples of ``classes``, equally many of each."""
     samples = len(points) // len(classes)
     for index in range(len(classes)):
-        x, y = math.cos(spacing * classes[index]), math.sin(spacing * classes[index])
+        x, y = centres[classes[index], 0], centres[classes[index], 1]
         for row in range(index * samples, (index + 1) * samples):
             points[row, 0] = x + sigma * points[row, 0]
             points[row, 1] = y + sigma * points[row, 1]

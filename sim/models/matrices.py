@@ -85,7 +85,9 @@ class SharedScores:
     """Models that differ in their k-NN scores alone, drawn as one matrix with a column of each."""
 
     def __init__(self, models: Sequence[ScoreMatrices]) -> None:
-        probes, profiled = sum(_counts(models[0].stats)[:2]), bool(models[0].profile)
+        *kinds, subjects = _counts(models[0].stats)
+        probes, profiled = sum(kinds), bool(models[0].profile)
+        self.size, self.profiled = probes * (subjects + len(models)), profiled
         require_memory(
             (8 * probes + 2**20 * profiled) * len(models),
             f"drawing the k-NN scores of {len(models):,} points",
@@ -115,11 +117,12 @@ class _NormalScores:
         moments = np.array([stats.mu1, stats.sigma1, stats.mu2, stats.sigma2], dtype=np.float64)
         anchor = _fill_scores(rng, moments, mated, scores)
         anchor[mated:] = (anchor[mated:] - self._top_moments[0]) / self._top_moments[1]
-        knn = np.empty((len(mates), self._knn.shape[1]))
+        knn = np.empty((self._knn.shape[1], len(mates)))  # Sweeps read a variant at a time.
         mu3, sigma3, mu4, sigma4, rho_mated, rho_non_mated = self._knn
-        _fill_knn(rng, anchor[:mated], mu3, sigma3, rho_mated, knn[:mated])
-        _fill_knn(rng, anchor[mated:], mu4, sigma4, rho_non_mated, knn[mated:])
-        return ScoreSet(scores, knn, mates)
+        noise = rng.standard_normal(len(mates))
+        _fill_knn(anchor[:mated], noise[:mated], mu3, sigma3, rho_mated, 0, knn)
+        _fill_knn(anchor[mated:], noise[mated:], mu4, sigma4, rho_non_mated, mated, knn)
+        return ScoreSet(scores, knn.T, mates)
 
 
 def _counts(stats: ScoreStats) -> tuple[int, int, int]:
@@ -147,13 +150,11 @@ def _fill_scores(rng: np.random.Generator, moments: Floats, mated: int, scores: 
 
 @kernel
 def _fill_knn(
-    rng: np.random.Generator, anchor: Floats, mu: Floats, sigma: Floats, rho: Floats, knn: Floats
+    anchor: Floats, noise: Floats, mu: Floats, sigma: Floats, rho: Floats, first: int, knn: Floats
 ) -> None:
-    """Draw scores that correlate at ``rho`` with ``anchor``. All columns share the noise."""
-    own = np.empty(len(rho))
-    for column in range(len(rho)):
-        own[column] = math.sqrt(1 - rho[column] ** 2)
-    for row in range(len(anchor)):
-        z, noise = anchor[row], rng.standard_normal()
-        for column in range(len(rho)):
-            knn[row, column] = mu[column] + sigma[column] * (rho[column] * z + own[column] * noise)
+    """From probe ``first`` on, give each variant scores that correlate with ``anchor``."""
+    for variant in range(len(rho)):
+        line, own = knn[variant, first:], math.sqrt(1 - rho[variant] ** 2)
+        centre, spread, shared = mu[variant], sigma[variant], rho[variant]
+        for probe in range(len(anchor)):
+            line[probe] = centre + spread * (shared * anchor[probe] + own * noise[probe])

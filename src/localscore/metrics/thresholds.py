@@ -144,7 +144,7 @@ def counted(
         positives=positives,
         false_accepts=shaped(false_accepts),
         negatives=total,
-        resolved=shaped(allowances(np.nan_to_num(rates.ravel(), nan=1), total) > 0),
+        resolved=shaped(allowances(np.fmin(rates.ravel(), 1), total) > 0),
     )
 
 

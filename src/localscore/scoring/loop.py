@@ -26,7 +26,8 @@ class Trial(NamedTuple):
     Attributes:
         summary: Of the pooled scores, or of the final ones where a method rescores.
         boosts: (arms, probes) what is added to the top scores.
-        clamped: (arms,) how many boosts were negative, and count as 0.
+        clamped: (arms,) how many boosts were negative, and count as 0. Where the summary is of
+            several draws, each arm has a count for each in turn.
         fallbacks: Why an arm gave a simpler method's scores, by its position.
     """
 
@@ -176,4 +177,5 @@ class Loop:
                     fallbacks[sum(map(len, rows))] = fit.fallback
                 rows.append(fit.boosts(ranking, [k]))
         boosts = np.concatenate(rows)
-        return Trial(summary, boosts, clamp(boosts), fallbacks)
+        clamped = clamp(boosts.reshape(len(boosts) * summary.draws, -1))
+        return Trial(summary, boosts, clamped, fallbacks)

@@ -5,12 +5,11 @@ takes in gallery points by widening rings, until the triangle inequality rules o
 sorting networks keep every lane's distances in order without a branch.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import inner_kernel
 from localscore._threads import cached_property
 from localscore._types import Array, Floats, Ints
 from localscore.scoring import arithmetic
@@ -30,14 +29,9 @@ class LowDimensionalSearch:
 
     def nearest(self, probes: Floats, k: int) -> Floats:
         """(probes, k) similarities 1/(1+d), highest first. ``k`` is at most n."""
-        size, dimensions = self._points.shape
-        large = dimensions > _AXES or size > _MOST_POINTS or k > _MOST_NEIGHBOURS
-        if large or not lanes.vectorised():
-            scores = np.asarray(self._tree.query(probes, k)[0]).reshape(len(probes), k)
-        else:
-            scores = np.empty((len(probes), k))
-            order = _z_order(probes).argsort(kind="stable")
-            _search(_padded(probes), order, _padded(self._points), *_networks(k), scores)
+        if by_rings(len(self._points), probes.shape[1], k):
+            return nearest_in_each(self._points[None], probes[None], k)
+        scores = np.asarray(self._tree.query(probes, k)[0]).reshape(len(probes), k)
         arithmetic.finish(scores, 1, False)
         return scores
 
@@ -48,97 +42,121 @@ class LowDimensionalSearch:
         return KDTree(self._points)
 
 
+def by_rings(points: int, dimensions: int, k: int) -> bool:
+    """Whether `nearest_in_each` suits a gallery of this size."""
+    small = dimensions <= _AXES and points <= _MOST_POINTS and k <= _MOST_NEIGHBOURS
+    return small and lanes.vectorised()
+
+
+def nearest_in_each(points: Floats, probes: Floats, k: int) -> Floats:
+    """(galleries × probes, k) similarities, from (galleries, n, dimensions) points and probes.
+
+    Each k's scores lie together in memory, as methods and metrics read them.
+    """
+    scores = np.empty((k, len(probes) * probes.shape[1]))
+    keys, room = np.zeros(probes.shape[:2], np.uint16), np.empty((2 * k + _AXES + 3) * WIDTH)
+    _z_order(probes, np.zeros(1 << min(8, 16 // probes.shape[2]), np.uint16), keys)
+    room = room[-room.ctypes.data % 64 // 8 :]  # Split cache lines cost double.
+    _search(probes, keys.argsort(kind="stable"), _padded(points), room, scores)
+    arithmetic.finish(scores, 1, False)
+    return scores.T
+
+
 def _padded(points: Floats) -> Floats:
-    """(_AXES, n) coordinates, then points at infinity up to a whole number of vectors."""
-    columns = np.zeros((_AXES, len(points) + -len(points) % WIDTH))
-    columns[: points.shape[1], : len(points)] = points.T
-    columns[0, len(points) :] = np.inf
+    """(galleries, _AXES, n) coordinates, then points at infinity up to whole vectors."""
+    galleries, size, dimensions = points.shape
+    columns = np.zeros((galleries, _AXES, size + -size % WIDTH))
+    columns[:, :dimensions, :size] = points.transpose(0, 2, 1)
+    columns[:, 0, size:] = np.inf
     return columns
 
 
-@functools.lru_cache(maxsize=16)
-def _networks(k: int) -> tuple[Ints, Ints]:
-    """Pairs of places whose exchange sorts any k values, and k values that rise and then fall.
-
-    These are Batcher's odd-even merge sort, which sorts the first 2, 4, 8... places in turn, and
-    his bitonic merge. Both are those of the next power of two, less the places left unused.
-    """
-    size = 1 << (k - 1).bit_length()
-
-    def sort(start: int, length: int) -> list[tuple[int, int]]:
-        if (step := length // 2) == 0:
-            return []
-        pairs = sort(start, step) + sort(start + step, step)
-        pairs += [(low, low + step) for low in range(start, start + step)]
-        while step := step // 2:
-            pairs += [
-                (low, low + step) for low in range(start, start + length - step) if low & step
-            ]
-        return pairs
-
-    steps, unused = [size >> shift for shift in range(1, size.bit_length())], size - k
-    merge = [(low, low + step) for step in steps for low in range(unused, size) if not low & step]
-    return (
-        np.array([pair for pair in sort(0, size) if pair[1] < k], np.int64).reshape(-1, 2),
-        np.array(merge, np.int64).reshape(-1, 2) - unused,
-    )
-
-
-@kernel
-def _z_order(probes: Floats) -> Array:
-    """16-bit keys that interleave the coordinates' bits, so that close keys are close probes."""
-    count, dimensions = probes.shape
-    keys, spread = np.empty(count, np.uint16), np.empty(1 << min(8, 16 // dimensions), np.uint16)
-    spread[0] = 0
+@inner_kernel
+def _z_order(probes: Floats, spread: Array, keys: Array) -> None:
+    """Set 16-bit keys that interleave the coordinates' bits: close keys are close probes."""
+    galleries, count, dimensions = probes.shape
     for cell in range(1, len(spread)):
         spread[cell] = (spread[cell >> 1] << dimensions) | (cell & 1)
-    for axis in range(dimensions):
-        low, high = np.inf, -np.inf
-        for probe in range(count):
-            low, high = min(low, probes[probe, axis]), max(high, probes[probe, axis])
-        scale = (len(spread) - 1) / (high - low + 1e-300)
-        for probe in range(count):
-            bits = spread[int((probes[probe, axis] - low) * scale)] << axis
-            keys[probe] = keys[probe] | bits if axis else bits
-    return keys
+    for gallery in range(galleries):
+        for axis in range(dimensions):
+            values, low, high = probes[gallery, :, axis], np.inf, -np.inf
+            for value in values:
+                low, high = value if value < low else low, value if value > high else high
+            scale = (len(spread) - 1) / (high - low + 1e-300)
+            for probe in range(count):
+                keys[gallery, probe] |= spread[int((values[probe] - low) * scale)] << axis
 
 
-@kernel
-def _exchange(room: Floats, low: int, high: int) -> None:
-    """In each lane, leave the smaller value in row ``low`` and the larger in row ``high``."""
-    a, b = lanes.load(room, low * WIDTH), lanes.load(room, high * WIDTH)
-    lanes.store(room, low * WIDTH, lanes.smaller(a, b))
-    lanes.store(room, high * WIDTH, lanes.larger(a, b))
+@inner_kernel
+def _row(place: int, first: int, count: int) -> int:
+    return (first + max(min(place, count), -1)) * WIDTH
 
 
-@kernel
-def _merge(room: Floats, k: int, count: int, empty: bool, sort: Ints, merge: Ints) -> None:
-    """Keep in the first k rows, in order, the smallest of them and the ``count`` rows after."""
-    start = 0 if empty else k
-    for pair in range(len(sort)):
-        if sort[pair, 1] < count:
-            _exchange(room, start + sort[pair, 0], start + sort[pair, 1])
-        elif sort[pair, 1] >= 2 * count:
-            break
+@inner_kernel
+def _two_steps(room: Floats, first: int, count: int, unused: int, size: int, turn: bool) -> None:
+    """Order each lane's values across the halves of every ``size`` rows, then across the quarters.
+
+    These are two steps of Batcher's bitonic merge, taken together to halve the loads and stores.
+    With ``turn``, the upper half is read backwards. The ``count`` rows from ``first`` on follow
+    ``unused`` copies of the row before them, and lead endless copies of the row after them.
+    """
+    quarter, across = size >> 2, size - 1 if turn else size >> 1
+    place = unused & -size
+    while place < unused + count:
+        one, other = place ^ across, (place + quarter) ^ across
+        at_a, at_b = (
+            _row(place - unused, first, count),
+            _row(place + quarter - unused, first, count),
+        )
+        at_c, at_d = _row(one - unused, first, count), _row(other - unused, first, count)
+        a, b = lanes.load(room, at_a), lanes.load(room, at_b)
+        c, d = lanes.load(room, at_c), lanes.load(room, at_d)
+        a, c = lanes.smaller(a, c), lanes.larger(a, c)
+        b, d = lanes.smaller(b, d), lanes.larger(b, d)
+        at_c, at_d = (at_d, at_c) if turn else (at_c, at_d)
+        lanes.store(room, at_a, lanes.smaller(a, b))
+        lanes.store(room, at_b, lanes.larger(a, b))
+        lanes.store(room, at_c, lanes.smaller(c, d))
+        lanes.store(room, at_d, lanes.larger(c, d))
+        place = (place + 1 + 3 * quarter) & ~(3 * quarter)
+
+
+@inner_kernel
+def _bitonic(room: Floats, first: int, count: int, unused: int, size: int, turn: bool) -> None:
+    """Sort every ``size`` rows that rise and then fall or, with ``turn``, that rise twice."""
+    while size > 1:
+        _two_steps(room, first, count, unused, max(size, 4), turn)
+        size, turn = size >> 2, False
+
+
+@inner_kernel
+def _merge(room: Floats, k: int, count: int, empty: bool) -> None:
+    """Keep in rows 1 to k, in order, the smallest of them and the ``count`` rows after."""
+    first, size = 1 if empty else k + 1, 2
+    lanes.store(room, (first + count) * WIDTH, lanes.repeat(np.inf))
+    while size < 2 * count:
+        _bitonic(room, first, count, 0, size, size > 2)
+        size *= 2
     if not empty:
         for row in range(count):
-            _exchange(room, k - 1 - row, k + row)
-        for pair in range(len(merge)):
-            _exchange(room, merge[pair, 0], merge[pair, 1])
+            kept, new = lanes.load(room, (k - row) * WIDTH), lanes.load(room, (first + row) * WIDTH)
+            lanes.store(room, (k - row) * WIDTH, lanes.smaller(kept, new))
+        size = 4
+        while size < k:
+            size *= 2
+        _bitonic(room, 1, k, size - k, size, False)
 
 
-@kernel
+@inner_kernel
 def _squared(x: Floats, y: Floats, z: Floats, a: float, b: float, c: float) -> Floats:
     """Each lane's squared distance from (a, b, c)."""
     x, y, z = x - lanes.repeat(a), y - lanes.repeat(b), z - lanes.repeat(c)
     return x * x + y * y + z * z
 
 
-@kernel
-def _rings(
-    block: Floats, points: Floats, outer: float, sort: Ints, merge: Ints, k: int, room: Floats
-) -> None:
-    """Fill k rows of ``room`` with the least squared distances. ``outer`` guesses the k-th."""
+@inner_kernel
+def _rings(block: Floats, points: Floats, outer: float, k: int, room: Floats) -> None:
+    """Fill rows 1 to k of ``room`` with the least squared distances. ``outer`` guesses the k-th."""
     x, y, z = lanes.load(block, 0), lanes.load(block, WIDTH), lanes.load(block, 2 * WIDTH)
     a, b, c = lanes.total(x) / WIDTH, lanes.total(y) / WIDTH, lanes.total(z) / WIDTH
     offsets, size = _squared(x, y, z, a, b, c), points.shape[1]
@@ -155,40 +173,40 @@ def _rings(
                 found = _squared(x, y, z, points[0, row], points[1, row], points[2, row])
                 if k == 1:
                     worst, empty = lanes.smaller(worst, found), False
-                    lanes.store(room, 0, worst)
+                    lanes.store(room, WIDTH, worst)
                     continue
-                lanes.store(room, (count if empty else k + count) * WIDTH, found)
+                lanes.store(room, (count + (1 if empty else k + 1)) * WIDTH, found)
                 count += lanes.less(found, worst) != 0
                 if count == k:
-                    _merge(room, k, count, empty, sort, merge)
-                    count, empty, worst = 0, False, lanes.load(room, (k - 1) * WIDTH)
+                    _merge(room, k, count, empty)
+                    count, empty, worst = 0, False, lanes.load(room, k * WIDTH)
         inner, outer = outer, 1.5 * outer + 1e-18
         if not empty:
             if count:
-                _merge(room, k, count, empty, sort, merge)
-            count, worst = 0, lanes.load(room, (k - 1) * WIDTH)
+                _merge(room, k, count, empty)
+            count, worst = 0, lanes.load(room, k * WIDTH)
             reach = lanes.highest(lanes.root(worst) + lanes.root(offsets))
             outer = reach * reach * (1 + 1e-9)
 
 
-@kernel
-def _search(
-    probes: Floats, order: Ints, points: Floats, sort: Ints, merge: Ints, out: Floats
-) -> None:
-    """Fill ``out`` (probes, k) with distances. Coordinates come as (_AXES, n)."""
-    k, guess = out.shape[1], 0.0
-    block, room = np.empty((_AXES, WIDTH)), np.empty(2 * k * WIDTH + 8)
-    room = room[(64 - np.int64(room.ctypes.data) % 64) // 8 :]  # Split cache lines cost double.
-    for start in range(0, len(order), WIDTH):
-        used = min(WIDTH, len(order) - start)
-        for lane in range(WIDTH):
-            for axis in range(_AXES):
-                block[axis, lane] = probes[axis, order[start + min(lane, used - 1)]]
-        _rings(block, points, guess, sort, merge, k, room)
-        guess = room[(k - 1) * WIDTH]
-        for place in range(0, k * WIDTH, WIDTH):
-            lanes.store(room, place, lanes.root(lanes.load(room, place)))
-        for lane in range(used):
-            probe = order[start + lane]
+@inner_kernel
+def _search(probes: Floats, orders: Ints, points: Floats, room: Floats, out: Floats) -> None:
+    """Fill ``out`` (k, galleries × probes) with distances. ``points`` are padded."""
+    k, (galleries, count, dimensions) = len(out), probes.shape
+    block = room[(2 * k + 2) * WIDTH :]
+    block[:], room[:WIDTH] = 0.0, -np.inf
+    for gallery in range(galleries):
+        order, guess = orders[gallery], 0.0
+        for start in range(0, count, WIDTH):
+            used = min(WIDTH, count - start)
+            for lane in range(WIDTH):
+                probe = np.uint64(order[start + min(lane, used - 1)])
+                for axis in range(dimensions):
+                    block[axis * WIDTH + lane] = probes[gallery, probe, axis]
+            _rings(block, points[gallery], guess, k, room)
+            guess = room[k * WIDTH]
             for place in range(k):
-                out[probe, place] = room[place * WIDTH + lane]
+                found, line = room[(place + 1) * WIDTH :], out[place, gallery * count :]
+                lanes.store(found, 0, lanes.root(lanes.load(found, 0)))
+                for lane in range(used):
+                    line[np.uint64(order[np.uint64(start + lane)])] = found[lane]

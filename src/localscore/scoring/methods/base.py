@@ -212,17 +212,20 @@ class Boost(Method):
         return self.function(ranking.top, ranking.nearest)
 
 
-@kernel
 def clamp(boosts: Floats) -> Ints:
     """Raise negative boosts to 0, so that ranks never change (Theorem 2). Counts each row's."""
-    counts = np.zeros(len(boosts), np.int64)
+    _clamp(boosts, counts := np.empty(len(boosts), np.int64))
+    return counts
+
+
+@kernel
+def _clamp(boosts: Floats, counts: Ints) -> None:
     for row in range(len(boosts)):
         line, negative = boosts[row], 0
         for probe in range(len(line)):
             negative += line[probe] < 0
             line[probe] = line[probe] if line[probe] > 0 else 0.0
         counts[row] = negative
-    return counts
 
 
 def add_to_top(scores: Floats, boosts: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,17 +12,21 @@ from localscore._types import Floats, Ints
 from localscore.metrics._inputs import target_rates
 from localscore.metrics.fnir import cmc_of_ranks, require_mated, require_non_mated
 from localscore.metrics.thresholds import OperatingPoint, allowances, counted, operating_point
+from localscore.scoring._search.lanes import WIDTH
 from localscore.scoring._search.selection import leading
 from localscore.scoring.summaries.reductions import reduce_rows, strict_counts
-from localscore.scoring.summaries.tail import Tail, TailCollector
+from localscore.scoring.summaries.tail import Tail, TailCollector, shared_tail
 
 _BLOCK_VALUES = 1 << 22
 _FEW_NEGATIVES = 1 << 15  # Up to here, one fused kernel beats NumPy's partition.
+_NO_TAIL = Tail(np.empty(0), None, np.empty(0, np.int32))
 
 
 @dataclass(frozen=True)
 class Impostors:
     """What verification needs to know of all the probe–subject scores other than the mates'.
+
+    Of several draws, ``count`` is each one's, and ``mean`` and ``std`` are (draws,).
 
     Attributes:
         count: How many there are.
@@ -33,8 +38,8 @@ class Impostors:
     """
 
     count: int
-    mean: float
-    std: float
+    mean: Any
+    std: Any
     at_top: Ints
     tail: Tail
     far: float
@@ -58,6 +63,9 @@ class Summary:
         columns: (probes, depth) the columns of ``leaders``, padded with -1.
         subjects: The number of subjects in the gallery.
         impostors: None in a split, where only open-set rates are measured.
+        draws: How many equal runs of probes there are, each against a gallery of its own, with
+            equally many mated. Past 1, only `fnir` and `tar` apply, under the strict rule, and
+            their values gain a first axis.
     """
 
     mates: Ints
@@ -69,6 +77,7 @@ class Summary:
     columns: Ints
     subjects: int
     impostors: Impostors | None = None
+    draws: int = 1
 
     def __getitem__(self, rows: Ints) -> "Summary":
         """The summary of some probes, without the impostor scores."""
@@ -101,9 +110,9 @@ class Summary:
         """FNIR at one FPIR, or along a last axis at a list of them."""
         rates = target_rates(fpir, "fpir")
         rows = (self.mates < 0).nonzero()[0]
-        if rule == "strict" and 0 < len(rows) < min(len(self.mates), _FEW_NEGATIVES):
-            own = np.where(self.rank <= rank, self.mate, -np.inf)
-            return self._strict(boost, own, rows, own[:0], rates, len(rows)).as_misses()
+        if self._fused(rule, len(rows)) and 0 < len(rows) < len(self.mates):
+            own, total = np.where(self.rank <= rank, self.mate, -np.inf), len(rows) // self.draws
+            return self._strict(boost, own, rows, _NO_TAIL, rates, total).as_misses()
         point = operating_point(self.genuine(boost, rank), self.non_mated(boost), rates, rule)
         return point.as_misses()
 
@@ -116,11 +125,12 @@ class Summary:
             raise ValueError(
                 "there are no impostor scores, so FAR is undefined; enrol two subjects"
             )
-        rows, tail = known.at_top.nonzero()[0], known.tail
-        ties = tail.counts is not None or known.at_top.max() > 1
-        if rule == "strict" and not ties and len(rows) + len(tail.scores) < _FEW_NEGATIVES:
+        rows, tail, tops = known.at_top.nonzero()[0], known.tail, int(known.at_top.sum())
+        ties = tail.counts is not None or tops > len(rows)
+        if tail.counts is None and self._fused(rule, tops + len(tail.scores)):
             require_mated(self.mates)
-            return self._strict(boost, self.mate, rows, tail.scores, rates, known.count)
+            rows = rows.repeat(known.at_top[rows]) if ties else rows
+            return self._strict(boost, self.mate, rows, tail, rates, known.count)
         step = max(1, _BLOCK_VALUES // (len(rows) + len(tail.scores)))
         if boost.ndim == 2 and len(boost) > step:
             return _stacked([self.tar(boost[span], far, rule) for span in spans(len(boost), step)])
@@ -132,21 +142,31 @@ class Summary:
             self.genuine(boost), negatives, rates, rule, total=known.count, counts=counts
         )
 
+    def _fused(self, rule: str, negatives: int) -> bool:
+        return rule == "strict" and (negatives < _FEW_NEGATIVES or self.draws > 1)
+
     def _strict(
-        self, boost: Floats, own: Floats, rows: Ints, tail: Floats, rates: Floats, total: int
+        self, boost: Floats, own: Floats, rows: Ints, tail: Tail, rates: Floats, total: int
     ) -> OperatingPoint:
         """What ``operating_point`` gives, with no boosted copy of the scores."""
         boosts = np.ascontiguousarray(boost, np.float64).reshape(-1, len(own))
-        top = np.ascontiguousarray(self.top)
         allowed = np.minimum(allowances(rates.ravel(), total), total - 1)
-        thresholds = np.empty((len(boosts), rates.size))
-        hits, false_accepts = np.empty((2, *thresholds.shape), np.int64)
-        strict_counts(boosts, own, top, rows, tail, allowed, thresholds, hits, false_accepts)
-        shape, mated = (*boost.shape[:-1], rates.size), int(np.count_nonzero(self.mates >= 0))
-        return counted(
-            hits.reshape(shape), mated, false_accepts.reshape(shape), total, rates,
-            thresholds.reshape(shape),
+        shape = (*boost.shape[:-1], rates.size)
+        edges = np.array([[0, len(rows)], [0, len(tail.scores)]])
+        if self.draws > 1:
+            shape, firsts = (self.draws, *shape), np.arange(0, len(own) + 1, len(own) // self.draws)
+            edges = np.array(
+                [rows.searchsorted(firsts), tail.pairs.searchsorted(firsts * self.subjects)]
+            )
+        thresholds = np.empty((self.draws, len(boosts), rates.size))
+        counts = np.empty((2, *thresholds.shape), np.int64)
+        strict_counts(
+            boosts, own, np.ascontiguousarray(self.top), rows, tail.scores, edges, allowed,
+            np.empty(len(rows) + len(tail.scores) + WIDTH), thresholds, counts,
         )  # fmt: skip
+        hits, false_accepts = counts.reshape(2, *shape)
+        mated = int(np.count_nonzero(self.mates >= 0)) // self.draws
+        return counted(hits, mated, false_accepts, total, rates, thresholds.reshape(shape))
 
 
 def _stacked(points: list[OperatingPoint]) -> OperatingPoint:
@@ -163,6 +183,7 @@ def summarise(
     *,
     far: float = 0.0,
     depth: int = 0,
+    draws: int = 1,
 ) -> Summary:
     """Reduce finite float64 subject scores. Nothing is checked.
 
@@ -172,6 +193,7 @@ def summarise(
         mates: (probes,) int64 columns, -1 if non-mated.
         far: The highest false accept rate that will be asked for.
         depth: How many leading subjects to keep for each probe.
+        draws: As in `Summary`. Several come as one block.
 
     Returns:
         One row for each probe, and the impostors' upper tail.
@@ -180,22 +202,24 @@ def summarise(
     mate, top, second = np.empty((3, probes))
     rank, at_top = np.empty((2, probes), np.int64)
     leaders, columns = np.empty((probes, depth)), np.empty((probes, depth), np.int64)
-    done, total, squares = 0, 0.0, 0.0
+    done, sums = 0, np.zeros((draws, 3))
     for block in [scores] if isinstance(scores, np.ndarray) else scores:
         if done == 0:
-            subjects, pivot = block.shape[1], float(block[0, 0])
-            count = probes * subjects - int(np.count_nonzero(mates >= 0))
+            subjects, sums[:, 0] = block.shape[1], block[:: probes // draws, 0]
+            count = (probes * subjects - int(np.count_nonzero(mates >= 0))) // draws
             require_memory(48 * far * count, f"a FAR of {far:g} here", "ask for a lower FAR")
-            collector = TailCollector(int(far * count) + 2, probes * subjects)
-        rows = slice(done, done + len(block))
-        sums = reduce_rows(
-            block, mates[rows], pivot, mate[rows], rank[rows], top[rows], second[rows], at_top[rows]
+            collector = TailCollector(kept := int(far * count) + 2, probes * subjects)
+        rows = slice(done, done := done + len(block))
+        reduce_rows(
+            block, mates[rows], mate[rows], rank[rows], top[rows], second[rows], at_top[rows], sums
         )
-        collector.add(block, mates[rows], top[rows], second[rows])
+        if draws == 1:
+            collector.add(block, mates[rows], top[rows], second[rows])
         if depth:
             leaders[rows], columns[rows] = leading(block, depth)
-        done, total, squares = rows.stop, total + sums[0], squares + sums[1]
+    tail = collector.tail() if draws == 1 else shared_tail(block, mates, top, second, kept, draws)
+    pivot, total, squares = sums.T if draws > 1 else sums[0].tolist()
     shift = total / max(count, 1)
-    std = max(squares / max(count, 1) - shift**2, 0.0) ** 0.5
-    impostors = Impostors(count, pivot + shift, std, at_top, collector.tail(), far)
-    return Summary(mates, mate, rank, top, nearest, leaders, columns, subjects, impostors)
+    std = np.sqrt(np.maximum(squares / max(count, 1) - shift * shift, 0.0))
+    impostors = Impostors(count, pivot + shift, std, at_top, tail, far)
+    return Summary(mates, mate, rank, top, nearest, leaders, columns, subjects, impostors, draws)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from localscore._jit import kernel
+from localscore._jit import inner_kernel
 from localscore._types import Floats, Ints
 
 _LONGEST_RUN = 1 << 20
@@ -30,7 +31,7 @@ class Tail:
         return np.ones(len(self.scores), np.int64) if self.counts is None else self.counts
 
 
-@kernel
+@inner_kernel
 def _count_above(block: Floats, second: Floats, floor: float) -> int:
     found = 0
     for probe in range(len(block)):
@@ -40,7 +41,7 @@ def _count_above(block: Floats, second: Floats, floor: float) -> int:
     return found
 
 
-@kernel
+@inner_kernel
 def _collect(
     block: Floats,
     mates: Ints,
@@ -54,7 +55,7 @@ def _collect(
     found, ties, below = 0, 0, -np.inf
     for probe in range(len(block)):
         if second[probe] < floor:
-            below = max(below, second[probe])
+            below = second[probe] if second[probe] > below else below
             continue
         for subject in range(block.shape[1]):
             score = block[probe, subject]
@@ -71,13 +72,35 @@ def _collect(
     return found, ties, below
 
 
+def _above(
+    block: Floats, mates: Ints, top: Floats, second: Floats, floor: float, dtype: DTypeLike
+) -> tuple[Floats, Ints, int, float]:
+    room = _count_above(block, second, floor)
+    scores, pairs = np.empty(room), np.empty(room, dtype)
+    found, ties, below = _collect(block, mates, top, second, floor, scores, pairs)
+    return scores[:found], pairs[:found], ties, below
+
+
+def shared_tail(
+    block: Floats, mates: Ints, top: Floats, second: Floats, depth: int, draws: int
+) -> Tail:
+    """A tail that holds ``depth`` scores of each equal run of probes, in the order of its pairs."""
+    probes = len(block) // draws
+    # Among all the scores, each probe's own and its top score may stand above the tail.
+    scores, place = (second, depth) if depth <= probes else (block, depth + 2 * probes)
+    runs = scores.reshape(draws, -1)
+    lowest = np.partition(runs, -place)[:, -place].min() if place <= runs.shape[1] else -np.inf
+    found, pairs, _, _ = _above(block, mates, top, second, np.nextafter(lowest, -np.inf), np.int32)
+    return Tail(found, None, pairs)
+
+
 class TailCollector:
     """Keeps the ``depth`` largest of ``pairs`` scores, in memory that ties cannot inflate."""
 
     def __init__(self, depth: int, pairs: int) -> None:
-        self._depth = depth
+        self._depth, self._dtype = depth, np.int32 if pairs < 2**31 else np.int64
         self._scores: list[Floats] = [np.empty(0)]
-        self._pairs: list[Ints] = [np.empty(0, np.int32 if pairs < 2**31 else np.int64)]
+        self._pairs: list[Ints] = [np.empty(0, self._dtype)]
         self._floor, self._ties, self._below = -np.inf, 0, -np.inf
         self._seen = 0
 
@@ -96,12 +119,10 @@ class TailCollector:
             done = run.stop
 
     def _take(self, block: Floats, mates: Ints, top: Floats, second: Floats) -> None:
-        room = _count_above(block, second, self._floor)
-        scores, pairs = np.empty(room), np.empty(room, self._pairs[0].dtype)
-        found, ties, below = _collect(block, mates, top, second, self._floor, scores, pairs)
-        pairs[:found] += self._seen
-        self._scores.append(scores[:found])
-        self._pairs.append(pairs[:found])
+        scores, pairs, ties, below = _above(block, mates, top, second, self._floor, self._dtype)
+        pairs += self._seen
+        self._scores.append(scores)
+        self._pairs.append(pairs)
         self._ties += ties
         self._below = max(self._below, below)
         self._seen += block.size
