@@ -57,8 +57,8 @@ class Workers:
         """Yield the values of trials ``start`` to ``stop`` in order, redoing lost blocks."""
         # The pace so far may include compiling, and small trials are quicker in numbers.
         size, seconds = 1, 0.0
-        while self.thread_safe and start < stop and seconds < _PACING_SECONDS:
-            values, seconds = _timed(self.work, range(start, min(start + size, stop)))
+        while self.thread_safe and 8 * (size - 1) < stop - start and seconds < _PACING_SECONDS:
+            values, seconds = _timed(self.work, range(start, start + size))
             start, size, self.pace = start + len(values), 4 * size, seconds / len(values)
             yield values
         failures = 0

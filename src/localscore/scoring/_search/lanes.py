@@ -2,9 +2,9 @@
 
 In a kernel each function becomes LLVM's portable vector instructions, as do ``+``, ``-`` and ``*``.
 Its NumPy definition runs with the JIT off, and is compiled in their place if numba refuses them.
-That allocates, so an ``inner_kernel`` cannot use lanes. Nothing may be NaN, arrays must be
-C-contiguous and are indexed as if flat, and no bounds are checked. A set of lanes is an integer
-with one bit for each.
+That allocates, so an ``inner_kernel`` can use lanes only where `vectorised`. Nothing may be NaN,
+arrays must be C-contiguous and are indexed as if flat, and no bounds are checked. A set of lanes is
+an integer with one bit for each.
 """
 
 import functools

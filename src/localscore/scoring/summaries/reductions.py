@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from localscore._jit import inner_kernel
+from localscore._jit import kernel
 from localscore._types import Floats, Ints
 from localscore.scoring._search import lanes
 from localscore.scoring._search.lanes import WIDTH
@@ -10,14 +10,14 @@ from localscore.scoring._search.lanes import WIDTH
 _ALL = (1 << WIDTH) - 1
 
 
-@inner_kernel
+@kernel
 def _rivals(start: int, subjects: int, column: int) -> int:
     """The lanes from ``start`` on that hold a subject other than the one in ``column``."""
     used = _ALL if start + WIDTH <= subjects else _ALL >> (start + WIDTH - subjects)
     return used & ~(1 << (column - start)) if start <= column < start + WIDTH else used
 
 
-@inner_kernel
+@kernel
 def reduce_rows(
     block: Floats, mates: Ints, mate: Floats, rank: Ints, top: Floats, second: Floats,
     at_top: Ints, sums: Floats,
@@ -56,7 +56,7 @@ def reduce_rows(
         sums[draw, 2] += lanes.total(squares)
 
 
-@inner_kernel
+@kernel
 def _reaching(values: Floats, level: float) -> int:
     """How many of the values are at least ``level``."""
     below = 0
@@ -65,7 +65,7 @@ def _reaching(values: Floats, level: float) -> int:
     return len(values) - below
 
 
-@inner_kernel
+@kernel
 def _highest_below(values: Floats, level: float) -> float:
     best = nothing = lanes.repeat(-np.inf)
     for start in range(0, len(values), WIDTH):
@@ -74,7 +74,7 @@ def _highest_below(values: Floats, level: float) -> float:
     return lanes.highest(best)
 
 
-@inner_kernel
+@kernel
 def _at_place(values: Floats, place: int, guess: float, step: float) -> tuple[float, int]:
     """The value at ``place`` (0 is the largest), and how many lie strictly above it.
 
@@ -102,7 +102,7 @@ def _at_place(values: Floats, place: int, guess: float, step: float) -> tuple[fl
             level = low + step if high == np.inf else 0.5 * low + 0.5 * high
 
 
-@inner_kernel
+@kernel
 def strict_counts(
     boosts: Floats, own: Floats, top: Floats, rows: Ints, tail: Floats, edges: Ints, allowed: Ints,
     room: Floats, thresholds: Floats, counts: Ints,
@@ -144,7 +144,7 @@ def strict_counts(
                 counts[0, draw, variant, rate] = _hits(own[run], top[run], boost[run], cut)
 
 
-@inner_kernel
+@kernel
 def _hits(own: Floats, top: Floats, boost: Floats, cut: float) -> int:
     accepted = 0
     for probe in range(len(own)):
