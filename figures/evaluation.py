@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from localscore import _checks
-from localscore._types import FilePath
 from localscore.figures import evaluation_curves as drawing
-from localscore.figures import page, style
+from localscore.figures import style
 from localscore.metrics import Curve
 from localscore.metrics.table import label
 from localscore.protocol.outcomes import Curves
@@ -132,7 +130,8 @@ _KINDS: dict[str, tuple[Callable[..., Axes], str]] = {
     "cmc": (_plot_cmc, "CMC on the whole gallery"),
     "scores": (_plot_scores, "Genuine and impostor scores of the first two settings"),
 }
-KINDS = tuple(_KINDS)
+KINDS = {kind: caption for kind, (_, caption) in _KINDS.items()}
+"""Each kind of plot, with its caption."""
 
 
 def _lack(tables: Tables, kind: str) -> str | None:
@@ -172,16 +171,3 @@ def evaluation_figures(tables: Tables, title: str = "") -> Iterator[tuple[str, F
             if title:
                 figure.suptitle(style.literal(title), fontsize="medium")
             yield kind, figure
-
-
-def write_evaluation(tables: Tables, path: FilePath, title: str) -> None:
-    """Write the verdict, tables, plots and protocol as one self-contained HTML page."""
-    notes = {"Notes": " ".join(tables.notes())} if tables.notes() else {}
-    page.write_page(
-        path,
-        title=title,
-        verdict="\n".join(tables.verdict()) or "No method was compared with the baseline.",
-        tables=replace(tables, thresholds=True).sections(),
-        figures={_KINDS[kind][1]: figure for kind, figure in evaluation_figures(tables)},
-        protocol=tables.protocol() | notes,
-    )

@@ -127,13 +127,13 @@ def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
     for name, rates in curves.items():
         shared.setdefault(np.asarray(rates).tobytes(), []).append(name)
     merged = {
-        f"All {len(names)} settings, which rank alike"
-        if len(names) == len(curves) > 1
-        else " and ".join(names[:2]) + f" and {len(names) - 2} more" * (len(names) > 2): names[0]
+        (display.joined(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more")
+        + " (the same ranks)" * (len(names) > 1): names[0]
         for names in shared.values()
     }
-    for name, look in zip(merged.values(), styles(merged), strict=True):
-        rates = curves[name]
+    looks = dict(zip(curves, styles(curves), strict=True))
+    for label, name in merged.items():
+        rates, look = curves[name], looks[name] | {"label": style.literal(label)}
         ax.plot(np.arange(1, len(rates) + 1), 100 * rates, drawstyle="steps-post", **look)
     if max(map(len, curves.values())) > 20:
         ax.set_xscale("log")

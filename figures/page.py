@@ -3,7 +3,8 @@
 import base64
 import functools
 import io
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ from localscore._types import FilePath
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+_COMMAND = re.compile(r"(?<=: )(?=localscore [a-z]+ -|gallery\.calibrate\()")
 
 
 @functools.cache
@@ -42,20 +45,27 @@ def write_page(
     tables: Mapping[str, "pd.DataFrame"] | None = None,
     figures: Mapping[str, "Figure"] | None = None,
     protocol: Mapping[str, object] | None = None,
+    terms: Mapping[str, str] | None = None,
+    remarks: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write a page that needs no other file and runs no script. All text is escaped.
 
     Args:
         path: The ``.html`` file, written atomically.
         title: The page's heading.
-        verdict: The answer in plain words. Each line becomes a paragraph.
+        verdict: The answer in plain words. Each line becomes a paragraph, and one that ends in a
+            command shows it apart.
         tables: Tables by heading. Their indexes are not shown.
         figures: Plots by caption.
         protocol: How the results were obtained, as names and values.
+        terms: What names mean, shown before the tables.
+        remarks: Lists of sentences by heading, shown after them.
     """
     page = _template().render(
         title=title,
-        verdict=[line for line in verdict.splitlines() if line.strip()],
+        verdict=[_COMMAND.split(line, maxsplit=1) for line in verdict.splitlines() if line.strip()],
+        terms=terms or {},
+        remarks={heading: lines for heading, lines in (remarks or {}).items() if lines},
         tables={heading: Table(frame).to_html() for heading, frame in (tables or {}).items()},
         pictures={caption: _picture(figure) for caption, figure in (figures or {}).items()},
         protocol=protocol or {},

@@ -181,3 +181,15 @@ def test_mistakes_get_one_plain_line(run, cli, flags, message):
     done = cli("evaluate", *flags.split(), code=2)
     assert message in done.stderr
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
+
+
+def test_the_page_opens_with_what_to_do(cli):
+    x, y = ls.sim.demo_embeddings(60, 8)
+    np.savez("people.npz", embeddings=x, labels=y, site=y % 2)
+    cli("evaluate", "people.npz", "--splits", 3, "--groups", "site", "--report", "page.html")
+    opening, rest = Path("page.html").read_text().split("</section>")
+    assert opening.count("<p>") <= 6
+    for words in ("<p>Use ", "in 1,000 searches", "Between groups", "<pre>localscore score"):
+        assert words in opening
+    assert "<dt>fitted</dt>" in rest
+    assert '<th>Setting</th><th>Metric</th><th class="number">Gain</th><th>Verdict</th>' in rest

@@ -28,7 +28,8 @@ class Extras:
     groups: GroupReport | None = None
     retrieval: Retrieval | None = None
 
-    def _ranking(self) -> list[str]:
+    def ranking(self) -> list[str]:
+        """The retrieval in a sentence, if it was measured."""
         if (found := self.retrieval) is None:
             return []
         ranks = (f"rank-{r} {percent(found.cmc[r - 1])}%" for r in _RANKS if r <= len(found.cmc))
@@ -37,13 +38,9 @@ class Extras:
             f"{' (trapezoid)' * self.trapezoid}, {', '.join(ranks)}."
         ]
 
-    def findings(self) -> list[str]:
-        """Both in a few sentences."""
-        return self._ranking() + (self.groups.findings() if self.groups else [])
-
     def parts(self) -> list[Part]:
         """Both in full."""
-        return [*self._ranking(), *(self.groups.parts() if self.groups else [])]
+        return [*self.ranking(), *(self.groups.parts() if self.groups else [])]
 
     def record(self) -> dict[str, Any]:
         """Both as plain values, for JSON."""
@@ -89,6 +86,12 @@ class Outputs:
 
     def write(self, tables: Tables, extras: Extras, title: str, demo: bool) -> None:
         """Print the results, then write the files. Generated data are labelled in every one."""
+        try:
+            self._print(tables, extras, title, demo)
+        finally:  # A closed pipe, as from head, loses no file.
+            self._write_files(tables, extras, title, demo)
+
+    def _print(self, tables: Tables, extras: Extras, title: str, demo: bool) -> None:
         if self.as_json:
             _output.print_json(
                 {"data": title, "generated": demo, **tables.record(), **extras.record()}
@@ -97,6 +100,8 @@ class Outputs:
             _output.print_text(f"Data: {printable(title)}\n{tables.to_text()}")
             if parts := extras.parts():
                 _output.print_text(f"\n{as_text(parts)}")
+
+    def _write_files(self, tables: Tables, extras: Extras, title: str, demo: bool) -> None:
         if self.csv is not None:
             io.write_table(tables.flat().assign(data=title) if demo else tables.flat(), self.csv)
         if self.latex is not None:
@@ -110,9 +115,9 @@ class Outputs:
                 for path in self.pictures(kind):
                     style.save(figure, path)
         if self.report is not None:
-            from localscore.figures.evaluation import write_evaluation
+            from localscore.figures.evaluation_page import write_evaluation
 
-            next(iter(tables.reports.values())).notes.extend(extras.findings())
-            write_evaluation(tables, self.report, f"LocalScore on {title}")
+            heading = f"LocalScore on {title}"
+            write_evaluation(tables, self.report, heading, extras.ranking(), extras.groups)
         for path in filter(None, (self.csv, self.latex, self.plots, self.report)):
             _output.note(f"Wrote {path}")

@@ -1,6 +1,6 @@
 """Each group's rates under each setting, and whether a method widens the gap between groups."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -51,6 +51,7 @@ class GroupReport:
     """Error rates by group, at thresholds that all groups share. From `measure_groups`."""
 
     rows: list[Gap]
+    without_k: Collection[str] = ()
 
     def rates(self) -> "pd.DataFrame":
         """One row for each setting, metric, target and group, with its 95% interval."""
@@ -90,7 +91,8 @@ class GroupReport:
         found: dict[str, dict[str, Gap]] = {}
         for row in self.rows:
             fields = row.setting._asdict() | {"k": f"k = {row.setting.k}"}
-            name = ", ".join(str(fields[field]) for field in varied or ["method"])
+            shown = [f for f in varied if f != "k" or row.setting.method not in self.without_k]
+            name = ", ".join(str(fields[field]) for field in shown or ["method"])
             found.setdefault(row.label, {})[name] = row
         return found
 
@@ -118,6 +120,15 @@ class GroupReport:
         """Each metric's label at its first target."""
         firsts = {row.metric: row.label for row in reversed(self.rows)}
         return [label for label in self.by_label() if label in firsts.values()]
+
+    def headline(self, setting: Setting) -> str:
+        """One setting's gap in the first metric, in a sentence or two."""
+        label, rows = next(iter(self.by_label().items()))
+        alike = (one for one in self.rows if one.label == label and one.setting == setting)
+        row = next(alike, next(iter(rows.values())))
+        change = {"widens": "wider", "narrows": "narrower"}.get(row.verdict)
+        against = f" That gap is {change} than the baseline's." * bool(change)
+        return f"Between groups, under {row.setting.method}: {words.gap(label, row.rates)}{against}"
 
     def findings(self) -> list[str]:
         """The first setting's gaps in words, and each gap that a method widens or narrows."""

@@ -70,7 +70,7 @@ def measure_groups(report: "Report", groups: ArrayLike, *, replicates: int = 100
             low, high = np.exp(np.quantile(change, [0.025, 0.975])).tolist()
             said = "" if tally is base else _verdict(low, high, rates, base.rates(names))
             rows.append(Gap(setting, *key, rates, low, high, said))
-    return GroupReport(rows)
+    return GroupReport(rows, report.without_k)
 
 
 def _verdict(low: float, high: float, rates: GroupRates, baseline: GroupRates) -> str:

@@ -282,6 +282,6 @@ class Report:
 
     def write_page(self, path: FilePath, *, title: str = "LocalScore", **options: Any) -> None:
         """Write the verdict, tables, plots and protocol as one HTML page. See `tables`."""
-        from localscore.figures.evaluation import write_evaluation
+        from localscore.figures.evaluation_page import write_evaluation
 
         write_evaluation(self.tables(**options), path, title)

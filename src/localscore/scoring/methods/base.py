@@ -180,7 +180,7 @@ def _read_only(values: Any) -> Any:
 
 @dataclass(frozen=True)
 class Baseline(Method):
-    """The pooled scores as they are."""
+    """Scores each subject by plain similarity, and changes nothing."""
 
     name = "baseline"
 

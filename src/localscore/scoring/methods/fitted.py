@@ -104,7 +104,7 @@ def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
 
 @dataclass(frozen=True)
 class Fitted(Method):
-    """Chooses a `Fit` on a rehearsal of the gallery's own samples."""
+    """This package's extension: LocalScore with fitted weights, less the runners-up's scores."""
 
     name, needs, fit_type, weights = "fitted", _NEEDS, Fit, 2
 

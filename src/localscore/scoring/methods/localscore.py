@@ -15,7 +15,7 @@ from localscore.scoring.methods.base import Method, Ranking, add_to_top
 
 @dataclass(frozen=True)
 class LocalScore(Method):
-    """The paper's method."""
+    """The paper's method: adds the k-th nearest sample's score to the top subject's."""
 
     name, needs = "localscore", Needs(neighbours=True, nearer=False)
 

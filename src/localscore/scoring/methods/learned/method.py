@@ -33,7 +33,7 @@ _TOO_SMALL = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Learned(Method):
-    """Learns how samples vary within subjects, and how to weigh the evidence for each candidate.
+    """This package's extension: learns from the gallery how each subject's samples vary.
 
     This is not in the papers. Where the gallery cannot support it, it falls back to ``fitted``.
 
