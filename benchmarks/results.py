@@ -29,6 +29,8 @@ PAPER = {
     **{name: ["baseline", "localscore"] for name in ("mean", "max", "min", "evm", "rerank")},
 }
 METRICS = {"fnir": "FNIR@1%FPIR", "tar": "TAR@0.1%FAR", "rank": "Rank-1"}
+# The sets are taken whole, though a few samples in them are duplicates.
+EVALUATE = functools.partial(ls.evaluate, fpir=0.01, allow_overlap=True)
 
 
 @functools.cache
@@ -48,7 +50,7 @@ def drawn(name, seed, subjects=None):
 def one_draw(name, seed, settings, splits, subjects, similarity):
     x, y, half = drawn(name, seed, subjects)
     gallery = ls.Gallery(x[half], y[half], similarity=similarity)
-    run = functools.partial(ls.evaluate, fpir=0.01, far=1e-3, splits=splits, rng=seed)
+    run = functools.partial(EVALUATE, far=1e-3, splits=splits, rng=seed)
     table = pd.concat(
         run(gallery, x[~half], y[~half], pooling=pooling, method=methods).summary()
         for pooling, methods in settings.items()
@@ -138,8 +140,8 @@ def background(options):
             x, role = x[order], (np.argsort(np.argsort(first)) % 3)[owner]
             enrolled = np.isin(np.arange(len(x)), first) & (role == 0)
             probes, others = ~enrolled & (role < 2), role == 2
-            rates = ls.evaluate(
-                ls.Gallery(x[enrolled], owner[enrolled]), x[probes], owner[probes], fpir=0.01,
+            rates = EVALUATE(
+                ls.Gallery(x[enrolled], owner[enrolled]), x[probes], owner[probes],
                 far=None, method=["baseline", ls.scoring.Learned(x[others], owner[others])],
             ).summary().query("metric == 'fnir'")  # fmt: skip
             rows.append((name, *100 * rates["mean"]))
