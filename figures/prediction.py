@@ -64,7 +64,7 @@ def prediction_figure(prediction: Prediction) -> Figure:
 
 
 def write_prediction_page(prediction: Prediction, path: FilePath, *, source: str = "") -> None:
-    """Write one self-contained HTML page with the verdict, tables, plot and basis."""
+    """Write one self-contained HTML page with what to do, why, the tables and a plot."""
     import pandas as pd
 
     from localscore.figures.page import write_page
@@ -72,7 +72,7 @@ def write_prediction_page(prediction: Prediction, path: FilePath, *, source: str
     write_page(
         path,
         title="Predicted gain from LocalScore",
-        verdict=prediction.verdict,
+        verdict=f"{prediction.recommendation}\n{prediction.findings}",
         tables={heading: pd.DataFrame(rows) for heading, rows in prediction.tables().items()},
         figures={"Values above 0 favour LocalScore.": prediction_figure(prediction)},
         protocol=({"Source": source} if source else {}) | prediction.basis,

@@ -109,7 +109,7 @@ def predict(
         theorem=_theorem(sized, fpir, far),
         by_k=by_k,
         by_correlation=by_correlation,
-        recommended_k=_recommended(by_k),
+        recommended_k=_recommended(by_k) if gains.fnir.verdict == HELPS else None,
         missing=_missing(stats, gains),
         notes=tuple(notes),
     )
@@ -202,7 +202,10 @@ def _profile_notes(
 ) -> list[str]:
     whole, notes = profile.whole, []
     if subjects is None and whole.subjects != profile.subjects:
-        notes.append(f"TAR is for the whole gallery of {whole.subjects:,.0f}.")
+        notes.append(
+            "FNIR is for an average split, in which some subjects leave to play strangers. "
+            f"TAR is for the whole gallery of {whole.subjects:,.0f}."
+        )
     if subjects not in (None, whole.subjects) or stats.subjects != profile.subjects:
         notes.append(f"Extrapolated from a gallery of {whole.subjects:,.0f} subjects.")
     for name, rate, negatives in [

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from localscore._display.table import Part, Table, as_html, as_text
-from localscore.theory.gain import SMALLEST_GAIN, Gain
+from localscore.theory import _advice
+from localscore.theory.gain import Gain
 from localscore.theory.theorem import Sides
 
 if TYPE_CHECKING:
@@ -65,8 +66,8 @@ class Prediction:
         theorem: Theorem 1 on the same statistics.
         by_k: The gains at every k that was measured.
         by_correlation: Where a correlation is unknown, the gains at each plausible value of it.
-        recommended_k: Of the values of k that help FNIR, that with the best gain; or None. A
-            smaller k wins if it is within a quarter of a point.
+        recommended_k: Of the values of k that help FNIR, that with the best gain. A smaller k wins
+            if it is within a quarter of a point. None unless ``fnir_gain`` itself helps.
         missing: The statistics that would give or narrow an answer, by name.
         notes: What was extrapolated or assumed.
     """
@@ -93,53 +94,20 @@ class Prediction:
         return f"FNIR@{100 * self.fpir:g}%FPIR{rank}", f"TAR@{100 * self.far:g}%FAR"
 
     @property
+    def recommendation(self) -> str:
+        """What to do, in a line for each task."""
+        return "\n".join(_advice.actions(self))
+
+    @property
+    def findings(self) -> str:
+        """The grounds for the ``recommendation``: each metric's verdict and gain."""
+        return "\n".join(_advice.findings(self))
+
+    @property
     def verdict(self) -> str:
-        """The answer in plain words: helps, hurts or can't tell; how much; and which k."""
-        fnir, tar = self.metric_names
-        answers = [
-            self._answer(fnir, self.fnir_gain, self.theorem.open_set, 7),
-            self._answer(tar, self.tar_gain, self.theorem.verification, 8),
-        ]
-        if not self.fnir_gain.known and self.tar_gain.known:
-            answers.reverse()
-        if best := self.recommended_k:
-            gain = self.by_k[best].fnir
-            answers.append(f"Recommended k: {best}, which helps FNIR by {gain} points.")
-            if best == max(self.by_k):
-                answers.append("That is the largest k measured, so try larger ones too.")
-        return "\n".join(answers + self._advice())
-
-    def _answer(self, name: str, gain: Gain, sides: Sides, equation: int) -> str:
-        if not gain.known:
-            expected, state = ("a gain", "holds") if sides.gap > 0 else ("no gain", "fails")
-            return f"Theorem 1 expects {expected} in {name}: Eq. {equation} {state}."
-        at_k = f" at k = {self.k}" if self.k else ""
-        if self.model == "anchored":
-            return (
-                f"{name}: {gain.verdict}. The gain{at_k} may be from {gain.ends} points; the best "
-                f"guess is {100 * gain.value:+z.1f}."
-            )
-        answer = f"{name}: {gain.verdict}. The predicted gain{at_k} is {gain} points."
-        if more := gain.subjects_to_settle:
-            limit = " to half a point" * (abs(gain.value) < SMALLEST_GAIN)
-            answer += f" A pilot of about {more:,} subjects would settle it{limit}."
-        return answer
-
-    def _advice(self) -> list[str]:
-        """How to get an answer, or a closer one."""
-        if self.model == "profile":
-            return []
-        anchors = [name for name in self.missing if name in ("baseline_fnir", "baseline_tar")]
-        others = ", ".join(name for name in self.missing if name not in anchors)
-        forecast = (
-            "The theorem assumes independent normal scores, so it can't tell what real data will "
-            f"do. For a forecast, give {' or '.join(anchors)}: the rate without LocalScore."
-        )
-        closer = (
-            f"For a closer answer, {f'add {others}; or best, ' if others else ''}measure a pilot "
-            "with localscore.measure, which records the shape of the tails."
-        )
-        return [forecast, closer] if anchors else [closer]
+        """The answer in plain words. With no forecast, Theorem 1's own answer leads."""
+        parts = [self.recommendation, self.findings]
+        return "\n".join(parts[::-1] if self.model == "theorem" else parts)
 
     @property
     def basis(self) -> dict[str, str]:
@@ -195,7 +163,7 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field and the verdicts as plain values, with rates as fractions."""
-        return dict(_plain(self), verdict=self.verdict)
+        return dict(_plain(self), verdict=self.verdict, recommendation=self.recommendation)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw both gains with their intervals against k, or against an unknown correlation."""
