@@ -14,7 +14,7 @@ from localscore._types import Floats
 from localscore.metrics.fnir import Fnir
 from localscore.metrics.tar import Tar
 from localscore.scoring._search import lowdim
-from localscore.scoring.arithmetic import direct_closeness
+from localscore.scoring.arithmetic import direct_closeness, finish
 from localscore.scoring.poolings.by_vector import Center
 from localscore.scoring.samples import Samples
 from localscore.sim._run.draws import Drawn, GivenScores, compared
@@ -39,7 +39,7 @@ def stacking(job: Job, plan: Plan) -> tuple[int, Callable[[_Streams], Drawn]]:
         and not any(method.learns or method.rescores for method in job.methods)
         and (job.pooling, job.clusters) == (Center(), None)
     ):
-        if type(model) is UnitCircle and model.similarity == "euclidean":
+        if type(model) is UnitCircle:
             k = min(k, model.gallery_size)
             scores = model.classes * (model.probes or model.samples) * (model.classes + k)
             if scores <= _SCORES and lowdim.by_rings(model.gallery_size, 2, k):
@@ -60,14 +60,24 @@ def _matrices(model: SharedScores, streams: _Streams) -> Drawn:
 
 def _circles(model: UnitCircle, k: int, streams: _Streams) -> Drawn:
     points, enrolled, probes = model.draw_each(streams)
-    (draws, subjects), samples = enrolled.shape, Samples.of(points.reshape(-1, 2), "euclidean")
-    centres = samples.mean_rows(np.arange(0, len(samples) + 1, model.samples), None, np.float64)
-    scores = np.empty((*probes.shape[:2], subjects))
-    _score_each(probes, centres.reshape(draws, -1, 2).transpose(0, 2, 1).copy(), scores)
+    (draws, subjects), cosine = enrolled.shape, model.similarity == "cosine"
+    samples, queries = (
+        Samples.of(one.reshape(-1, 2), model.similarity) for one in (points, probes)
+    )
+    centres = samples.means(np.arange(0, len(samples) + 1, model.samples))
+    points, probes, means = (
+        one.prepared().reshape(draws, -1, 2) for one in (samples, queries, centres)
+    )
+    means, scores = means.transpose(0, 2, 1).copy(), np.empty((*probes.shape[:2], subjects))
+    if cosine:
+        finish(np.matmul(probes, means, out=scores).reshape(-1, subjects), 1, cosine)
+    else:
+        _score_each(probes, means, scores)
     columns = np.full((draws, model.classes), -1)
     np.put_along_axis(columns, enrolled, np.arange(subjects), axis=1)
     mates = columns.repeat(model.probes or model.samples)
-    data = ScoreSet(scores.reshape(-1, subjects), lowdim.nearest_in_each(points, probes, k), mates)
+    nearest = lowdim.nearest_in_each(points, probes, k, cosine)
+    data = ScoreSet(scores.reshape(-1, subjects), nearest, mates)
     return Drawn(GivenScores.of(data, draws), None, model.gallery_size)
 
 

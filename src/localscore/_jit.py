@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler
+from numba.core import event
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _REORDER = {"reassoc", "contract", "nsz"}
+_NEWEST_TRIED = (0, 68)  # A later numba compiles in its own, slower way.
+_KERNELS: set[Any] = set()
+_LOGGER = logging.getLogger("localscore")
 
 
 def _checksum(data: bytes) -> bytes:
@@ -39,77 +42,46 @@ def _guard(files: Any) -> None:
     files._load_data, files._load_index = checked_data, checked_index
 
 
-class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """A kernel as Python calls it. The wrapper that unpacks its arguments is left unoptimised."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Says once that kernels are being compiled, and holds off the garbage collector meanwhile.
 
-    def add_ir_module(self, module: Any) -> None:
-        for function in module.functions:
-            if function.name.startswith("_ZN7cpython") and not function.is_declaration:
-                function.attributes.add("noinline")
-                function.attributes.add("optnone")
-        super().add_ir_module(module)
+    Searching numba's many objects would take an eighth of the time.
+    """
 
+    def __init__(self) -> None:
+        self._said, self._holder = False, None
 
-class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """A kernel as others call it. They link it in, and only their copy becomes machine code."""
+    def on_start(self, compiling: Any) -> None:
+        if (dispatcher := compiling.data["dispatcher"]) in _KERNELS:
+            if not self._said:
+                self._said = True
+                _LOGGER.info("Compiling for this processor; later runs reuse the code.")
+            if gc.isenabled():
+                self._holder = dispatcher
+                gc.disable()
 
-    def _optimize_final_module(self) -> None:
-        """Leave that to the callers."""
-
-    def _finalize_specific(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # The callers' copy is made here, and kept.
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"
-        super()._finalize_specific()
+    def on_end(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"] is self._holder:
+            self._holder = None
+            gc.enable()
 
 
-class _Compiler(compiler.Compiler):  # type: ignore[misc]
-    library: type = _Library
-
-    def compile_extra(self, function: Any) -> Any:
-        _announce()
-        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        collecting = gc.isenabled()
-        gc.disable()  # Searching numba's many objects for garbage takes an eighth of the time.
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
-
-
-class _CalleeCompiler(_Compiler):
-    library = _CalleeLibrary
-
-    def define_pipelines(self) -> Any:
-        # Given as an option, this would make numba compile its own functions a second time.
-        self.state.flags.no_cpython_wrapper = True
-        return super().define_pipelines()
-
-
-@functools.cache
-def _announce() -> None:
-    logging.getLogger("localscore").info("Compiling for this processor; later runs reuse the code.")
+event.register("numba:compile", _Compiling())
 
 
 def _compile(function: _F, **options: Any) -> _F:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    jit = functools.partial(numba.njit, function, pipeline_class=_Compiler, **options)
+    jit = functools.partial(numba.njit, function, **options)
+    if numba.version_info.short <= _NEWEST_TRIED and not numba.config.DISABLE_JIT:
+        from localscore._jit_shortcuts import shortened
+
+        jit = functools.partial(shortened, jit)
     try:
         compiled = jit(cache=True)
         _guard(compiled._cache._cache_file)
     except (RuntimeError, AttributeError):  # No folder is writable, or numba's cache has changed.
         compiled = jit()
-    if not numba.config.DISABLE_JIT:
-        callee = jit(pipeline_class=_CalleeCompiler)
-        compiled.get_overload = callee.get_overload
-        # A constant argument would otherwise get a version of its own.
-        compiled.get_call_template = lambda kinds, named: callee.get_call_template(
-            tuple(map(numba.types.unliteral, kinds)), named
-        )
+    _KERNELS.add(compiled)
     return cast(_F, compiled)
 
 
@@ -124,6 +96,11 @@ with contextlib.suppress(AttributeError):
 def kernel(function: _F) -> _F:
     """Compile with strict IEEE arithmetic."""
     return _compile(function, fastmath=False)  # Unless stated, a caller's setting is inherited.
+
+
+def filling_kernel(function: _F) -> _F:
+    """Compile as `kernel` does, but sooner, one that allocates nothing and returns no array."""
+    return _compile(function, _nrt=False, fastmath=False)
 
 
 def inner_kernel(function: _F) -> _F:

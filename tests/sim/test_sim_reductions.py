@@ -77,7 +77,10 @@ def test_a_summary_of_several_draws_measures_each_as_if_alone(case, rates, draws
     ("model", "grid"),
     [
         (sim.UnitCircle(12, 3, 0.2, probes=5), {"k": [1, 4, 30, 31], "sigma": [1e-12, 0.2]}),
-        (sim.UnitCircle(2, 1, 1.0, 0.5, probes=3), {"classes": [3, 40]}),
+        (
+            sim.UnitCircle(2, 1, 1.0, 0.5, probes=3),
+            {"classes": [3, 40], "similarity": ["euclidean", "cosine"]},
+        ),
         (sim.ScoreMatrices(), {"mated": [30], "non_mated": [20], "mu3": [0.0, 0.6]}),
     ],
 )

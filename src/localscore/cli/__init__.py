@@ -1,6 +1,7 @@
 """The ``localscore`` command. Commands import their work when run, so ``--help`` stays quick."""
 
 import contextlib
+import gc
 import io
 import re
 import sys
@@ -73,6 +74,7 @@ def main() -> None:
     """Run the command line. Bad input exits with 2 and one plain message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects output as cp1252, with no μ.
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # Imports and plots make many objects, and little garbage.
     try:
         with _output.library_notes(), _device_memory():
             app(prog_name="localscore")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import filling_kernel
 from localscore._machine import in_threads, require_memory
 from localscore._types import Array, Floats, Ints
 from localscore.metrics.thresholds import allowances
@@ -38,7 +38,7 @@ class Falling(NamedTuple):
         return cls(scores, order, pairs, order[:0] if counts is None else counts)
 
 
-@kernel
+@filling_kernel
 def weighted_totals(counts: Ints, draws: Array, power: int, out: Floats) -> None:
     """Σ counts × draws ** power over people, for each replicate."""
     out[:] = 0.0
@@ -49,7 +49,7 @@ def weighted_totals(counts: Ints, draws: Array, power: int, out: Floats) -> None
                 out[replicate] += counts[person] * (drawn if power == 1 else drawn * drawn)
 
 
-@kernel
+@filling_kernel
 def _spend(
     negatives: Falling, done: int, level: float, of_probe: Ints, of_column: Ints, draws: Array,
     room: Floats,
@@ -83,7 +83,7 @@ def weighted_hits(
     return hits
 
 
-@kernel
+@filling_kernel
 def _count_hits(
     positives: Falling, tops: Falling, others: Falling, of_probe: Ints, of_column: Ints,
     draws: Array, room: Floats, passing: Array, hits: Ints,

@@ -6,7 +6,7 @@ equal samples tie, and a probe scores the same alone, in a batch, and through an
 
 import numpy as np
 
-from localscore._jit import inner_kernel, kernel, summing_kernel
+from localscore._jit import filling_kernel, inner_kernel, kernel
 from localscore._types import Array, Floats, Ints
 
 LARGEST_SQUARE = 1e30
@@ -18,13 +18,13 @@ _GRID = 2.0**34
 _SPLITTER = 2.0**19 + 1
 
 
-@kernel
+@filling_kernel
 def rounded_cosine(cosine: float) -> float:
     """The nearest multiple of 2⁻³⁴."""
     return float(np.rint(cosine * _GRID)) / _GRID
 
 
-@kernel
+@filling_kernel
 def closeness(distance: float) -> float:
     """1/(1+d), rounded to 34 significant bits by Veltkamp's split."""
     similarity = 1.0 / (1.0 + distance)
@@ -32,7 +32,6 @@ def closeness(distance: float) -> float:
     return spread - (spread - similarity)
 
 
-@summing_kernel
 def inspect_rows(rows: Floats, cosine: bool) -> tuple[Floats, Floats, Array, bool]:
     """Look at every value once.
 
@@ -41,7 +40,15 @@ def inspect_rows(rows: Floats, cosine: bool) -> tuple[Floats, Floats, Array, boo
         of each row's values, whatever their type; and whether every row can be scored.
     """
     squares, scales = np.empty(rows.shape[:2]), np.empty(rows.shape[:2])
-    fingerprints, sound = np.empty(len(rows), np.uint64), True
+    fingerprints = np.empty(len(rows), np.uint64)
+    return squares, scales, fingerprints, _inspect(rows, cosine, squares, scales, fingerprints)
+
+
+@inner_kernel
+def _inspect(
+    rows: Floats, cosine: bool, squares: Floats, scales: Floats, fingerprints: Array
+) -> bool:
+    sound = True
     for row in range(rows.shape[0]):
         hashed = np.uint64(0)
         for part in range(rows.shape[1]):
@@ -60,10 +67,10 @@ def inspect_rows(rows: Floats, cosine: bool) -> tuple[Floats, Floats, Array, boo
             scales[row, part] = 1.0 / np.sqrt(total) if cosine and total > 0 else 1.0
             sound &= total <= LARGEST_SQUARE and (total >= SMALLEST_SQUARE or not cosine)
         fingerprints[row] = hashed
-    return squares, scales, fingerprints, sound
+    return sound
 
 
-@kernel
+@filling_kernel
 def gather(rows: Floats, scales: Floats, order: Ints, out: Floats) -> None:
     """Copy the rows named by ``order``, each part times its scale."""
     for position in range(len(order)):
@@ -121,7 +128,7 @@ def pair_score(
     return rounded_cosine(total) if cosine else closeness(total)
 
 
-@kernel
+@filling_kernel
 def pair_scores(
     probes: Floats,
     which: Ints,

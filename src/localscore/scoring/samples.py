@@ -230,7 +230,8 @@ class Samples:
     @cached_property
     def origin(self) -> Floats:
         """(parts, channels) a point amid the samples. Measuring from it keeps sums small."""
-        middle: Floats = self[:: len(self) // 1024 + 1].prepared().mean(axis=0)
+        some = self[np.arange(0, len(self), len(self) // 1024 + 1)]
+        middle: Floats = some.prepared().mean(axis=0)
         return middle
 
     @cached_property

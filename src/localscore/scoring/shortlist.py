@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import filling_kernel
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring._search.index import Skip
 from localscore.scoring._search.selection import joined, leading
@@ -21,7 +21,7 @@ def with_spare(needed: int, absent: float) -> int:
     return int((needed + 4 * (needed * absent) ** 0.5 + 15 * absent) / (1 - absent)) + 2
 
 
-@kernel
+@filling_kernel
 def _surviving(
     scores: Floats, owners: Ints, present: Bools, own: Ints, kept: Floats, kept_owners: Ints,
     short: Bools,
@@ -145,7 +145,7 @@ def _lists(probes: int, depth: int) -> tuple[Floats, Ints]:
     return np.empty((probes, depth)), np.empty((probes, depth), np.int64)
 
 
-@kernel
+@filling_kernel
 def _fill_ranks(leaders: Floats, mate: Floats, ranks: Ints) -> None:
     for probe in range(len(mate)):
         if mate[probe] > -np.inf:

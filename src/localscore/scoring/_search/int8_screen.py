@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from localscore._jit import inner_kernel, kernel, summing_kernel
+from localscore._jit import filling_kernel, inner_kernel
 from localscore._machine import in_threads, require_memory, spans
 from localscore._types import Array, Floats, Ints
 from localscore.scoring._search.int8_product import NARROW, PANEL, PROBES, RUN, SHIFT, panel_bounds
@@ -42,7 +42,6 @@ def _finest_step(values: Floats) -> float:
     return float(max(pair / 127.0, np.sqrt(square) / _LONGEST))
 
 
-@summing_kernel
 def quantise(prepared: Floats, origin: Floats, multiple: int) -> tuple[Array, Floats]:
     """Round each sample, as one vector measured from ``origin``, to int8.
 
@@ -50,11 +49,18 @@ def quantise(prepared: Floats, origin: Floats, multiple: int) -> tuple[Array, Fl
         The codes, padded with zeros to a ``multiple`` of rows and of 4 columns, and (3, rows):
         each one's step, norm, and rounding error's norm.
     """
-    vectors, middle = prepared.reshape(len(prepared), -1), origin.reshape(-1)
-    factor = 1.0 / np.sqrt(prepared.shape[1])  # Unit parts then make one unit vector.
-    padded = -(-len(vectors) // multiple) * multiple
-    codes, stats = np.zeros((padded, -(-len(middle) // 4) * 4), np.int8), np.zeros((3, padded))
-    values = np.zeros(codes.shape[1])
+    padded, width = -(-len(prepared) // multiple) * multiple, -(-origin.size // 4) * 4
+    codes, stats = np.zeros((padded, width), np.int8), np.zeros((3, padded))
+    factor = prepared.shape[1] ** -0.5  # Unit parts then make one unit vector.
+    vectors = prepared.reshape(len(prepared), -1)
+    _quantise(vectors, origin.ravel(), factor, np.zeros(width), codes, stats)
+    return codes, stats
+
+
+@inner_kernel
+def _quantise(
+    vectors: Floats, middle: Floats, factor: float, values: Floats, codes: Array, stats: Floats
+) -> None:
     for row in range(len(vectors)):
         square = 0.0
         for channel in range(len(middle)):
@@ -68,14 +74,18 @@ def quantise(prepared: Floats, origin: Floats, multiple: int) -> tuple[Array, Fl
             codes[row, channel] = np.int32(code)
             error += (value - code * step) * (value - code * step)
         stats[0, row], stats[1, row], stats[2, row] = step, np.sqrt(square), np.sqrt(error)
-    return codes, stats
 
 
-@kernel
 def probe_terms(codes: Array, stats: Floats) -> tuple[Floats, Array]:
     """The terms and offsets that ``panel_bounds`` needs of each quantised probe."""
     terms = np.empty((len(codes), 2), np.float32)
     offsets = np.empty((len(codes), -(-codes.shape[1] // (4 * RUN))), np.int32)
+    _fill_terms(codes, stats, terms, offsets)
+    return terms, offsets
+
+
+@filling_kernel
+def _fill_terms(codes: Array, stats: Floats, terms: Floats, offsets: Array) -> None:
     for probe in range(len(codes)):
         for run in range(offsets.shape[1]):
             some, total, high = codes[probe, 4 * RUN * run : 4 * RUN * (run + 1)], 0, 0
@@ -86,21 +96,16 @@ def probe_terms(codes: Array, stats: Floats) -> tuple[Floats, Array]:
             offsets[probe, run] = (high << 16) | (total - high) & 0xFFFF if NARROW else total
         terms[probe, 0] = stats[0, probe]
         terms[probe, 1] = max(stats[1, probe], stats[2, probe] / _TYPICAL_ERROR)
-    return terms, offsets
 
 
-@kernel
+@filling_kernel
 def _search_codes(
-    codes: Array, terms: Floats, origin: Floats, probes: Floats, exact: Exact, rules: Rules,
-    scores: Floats, found: Ints, allowance: Ints,
+    codes: Array, terms: Floats, own_codes: Array, own_terms: Floats, offsets: Array,
+    probes: Floats, norms: Floats, exact: Exact, rules: Rules, scores: Floats, found: Ints,
+    allowance: Ints, bounds: Floats, maxima: Floats, picked: Ints,
 ) -> None:  # fmt: skip
     """Bound every pair with the int8 product, a tile at a time, and rescore what could matter."""
-    own_codes, stats = quantise(probes, origin, PROBES)
-    own_terms, offsets = probe_terms(own_codes, stats)
-    size, words = len(exact.places), codes.shape[1]
-    stride = TILE + 16  # Rows a multiple of 4 kB apart would share cache sets.
-    bounds = np.empty((min(_INT8_BLOCK, len(own_codes)), stride), np.float32)
-    maxima, picked = scratch(TILE, terms)
+    size, words, stride = len(exact.places), codes.shape[1], bounds.shape[1]
     for first_row in range(0, size, TILE):
         width = min(TILE, size - first_row)
         for first in range(0, len(scores), _INT8_BLOCK):
@@ -115,7 +120,7 @@ def _search_codes(
                         probe * stride + column, stride,
                     )  # fmt: skip
             rescore(
-                bounds, width, first, first_row, probes, stats[1], exact, rules, scores, found,
+                bounds, width, first, first_row, probes, norms, exact, rules, scores, found,
                 allowance, maxima, picked,
             )  # fmt: skip
 
@@ -155,8 +160,13 @@ class Int8Screen:
         allowance: Ints,
     ) -> None:  # fmt: skip
         """Improve the lists of a block of prepared probes."""
-        index = self.codes, self.terms, self._origin
-        _search_codes(*index, probes, exact, rules, scores, found, allowance)
+        codes, stats = quantise(probes, self._origin, PROBES)
+        # Rows a multiple of 4 kB apart would share cache sets.
+        bounds = np.empty((min(_INT8_BLOCK, len(codes)), TILE + 16), np.float32)
+        _search_codes(
+            self.codes, self.terms, codes, *probe_terms(codes, stats), probes, stats[1], exact,
+            rules, scores, found, allowance, bounds, *scratch(TILE, bounds),
+        )  # fmt: skip
 
 
 def product_is_right() -> bool:
@@ -170,6 +180,6 @@ def product_is_right() -> bool:
     return np.array_equal(out, own @ rows.T + 2)
 
 
-@kernel
+@filling_kernel
 def _one_panel(codes: Array, ones: Floats, own: Array, offsets: Array, out: Floats) -> None:
     panel_bounds(codes, ones, own, ones, offsets, out, 0, 0, 1, 0, PANEL)

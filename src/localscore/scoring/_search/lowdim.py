@@ -48,17 +48,19 @@ def by_rings(points: int, dimensions: int, k: int) -> bool:
     return small and lanes.vectorised()
 
 
-def nearest_in_each(points: Floats, probes: Floats, k: int) -> Floats:
+def nearest_in_each(points: Floats, probes: Floats, k: int, cosine: bool = False) -> Floats:
     """(galleries × probes, k) similarities, from (galleries, n, dimensions) points and probes.
 
-    Each k's scores lie together in memory, as methods and metrics read them.
+    Under ``cosine`` they must be unit vectors. Each k's scores lie together in memory, as methods
+    and metrics read them.
     """
     scores = np.empty((k, len(probes) * probes.shape[1]))
     keys, room = np.zeros(probes.shape[:2], np.uint16), np.empty((2 * k + _AXES + 3) * WIDTH)
     _z_order(probes, np.zeros(1 << min(8, 16 // probes.shape[2]), np.uint16), keys)
     room = room[-room.ctypes.data % 64 // 8 :]  # Split cache lines cost double.
     _search(probes, keys.argsort(kind="stable"), _padded(points), room, scores)
-    arithmetic.finish(scores, 1, False)
+    scores = 1 - 0.5 * scores * scores if cosine else scores
+    arithmetic.finish(scores, 1, cosine)
     return scores.T
 
 
@@ -204,7 +206,7 @@ def _search(probes: Floats, orders: Ints, points: Floats, room: Floats, out: Flo
                 for axis in range(dimensions):
                     block[axis * WIDTH + lane] = probes[gallery, probe, axis]
             _rings(block, points[gallery], guess, k, room)
-            guess = room[k * WIDTH]
+            guess = 1.5 * room[k * WIDTH]
             for place in range(k):
                 found, line = room[(place + 1) * WIDTH :], out[place, gallery * count :]
                 lanes.store(found, 0, lanes.root(lanes.load(found, 0)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localscore._jit import inner_kernel, kernel
+from localscore._jit import filling_kernel, inner_kernel, kernel
 from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring.arithmetic import pair_score
 
@@ -142,7 +142,6 @@ def _between(line: Floats, maxima: Floats, low: float, high: float, picked: Ints
     return found
 
 
-@kernel
 def scratch(width: int, like: Floats) -> tuple[Floats, Ints]:
     """Room for the bucket maxima and the candidates of lines up to ``width`` long."""
     return np.empty(_BUCKETS, like.dtype), np.empty(width + _BUCKETS + 2, np.int64)
@@ -212,7 +211,7 @@ def joined(lists: Iterable[tuple[Floats, Ints]]) -> tuple[Floats, Ints]:
     return np.concatenate(scores), np.concatenate(found)
 
 
-@kernel
+@filling_kernel
 def _bound_needed(score: float, half_square: float, cosine: bool) -> float:
     """The least q·x − ‖x‖²/2 of a row x that scores ``score``, with room for rounding."""
     if score == -np.inf:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import filling_kernel
 from localscore._needs import Needs as Needs
 from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring.comparison import Comparison
@@ -218,7 +218,7 @@ def clamp(boosts: Floats) -> Ints:
     return counts
 
 
-@kernel
+@filling_kernel
 def _clamp(boosts: Floats, counts: Ints) -> None:
     for row in range(len(boosts)):
         line, negative = boosts[row], 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import filling_kernel, kernel
 from localscore._types import Floats, Ints
 from localscore.scoring._search import lanes
 from localscore.scoring._search.lanes import WIDTH
@@ -10,7 +10,7 @@ from localscore.scoring._search.lanes import WIDTH
 _ALL = (1 << WIDTH) - 1
 
 
-@kernel
+@filling_kernel
 def _rivals(start: int, subjects: int, column: int) -> int:
     """The lanes from ``start`` on that hold a subject other than the one in ``column``."""
     used = _ALL if start + WIDTH <= subjects else _ALL >> (start + WIDTH - subjects)
@@ -144,7 +144,7 @@ def strict_counts(
                 counts[0, draw, variant, rate] = _hits(own[run], top[run], boost[run], cut)
 
 
-@kernel
+@filling_kernel
 def _hits(own: Floats, top: Floats, boost: Floats, cut: float) -> int:
     accepted = 0
     for probe in range(len(own)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from localscore._jit import inner_kernel
+from localscore._jit import filling_kernel
 from localscore._types import Floats, Ints
 
 _LONGEST_RUN = 1 << 20
@@ -31,7 +31,7 @@ class Tail:
         return np.ones(len(self.scores), np.int64) if self.counts is None else self.counts
 
 
-@inner_kernel
+@filling_kernel
 def _count_above(block: Floats, second: Floats, floor: float) -> int:
     found = 0
     for probe in range(len(block)):
@@ -41,7 +41,7 @@ def _count_above(block: Floats, second: Floats, floor: float) -> int:
     return found
 
 
-@inner_kernel
+@filling_kernel
 def _collect(
     block: Floats,
     mates: Ints,
