@@ -7,6 +7,7 @@ Real data are read from the folder named by LOCALSCORE_TEST_DATA, and skipped wi
 
 import argparse
 import functools
+import io
 import os
 import tarfile
 import warnings
@@ -32,7 +33,8 @@ def eigenfaces(archive):
     """Whitened principal components of small pictures: a weak system, unlike any encoder."""
     with tarfile.open(archive) as tar:
         files = [member for member in tar if member.isfile()]
-        pictures = [np.ravel(Image.open(tar.extractfile(one)).resize((24, 28))) for one in files]
+        contents = [io.BytesIO(tar.extractfile(one).read()) for one in files]
+    pictures = [np.ravel(Image.open(one).resize((24, 28))) for one in contents]
     pixels = np.array(pictures, float)
     components = np.linalg.svd(pixels - pixels.mean(axis=0), full_matrices=False)[0]
     return components[:, :60], np.array([Path(one.name).parent.name for one in files])

@@ -185,3 +185,27 @@ def test_deep_lists_come_from_a_sort_with_the_same_rules(cap):
     scores, found = selection.leading(block, 330, skip.rules(groups, cameras))
     assert_array_equal(found, naive.best_rows(block, 330, allowed, groups, cap))
     assert_array_equal(scores, np.where(found < 0, -np.inf, np.take_along_axis(block, found, 1)))
+
+
+@pytest.mark.parametrize("similarity", ["cosine", "euclidean"])
+@pytest.mark.parametrize("kind", ["plain", "duplicates", "whole numbers"])
+def test_ranks_far_down_the_list_equal_those_of_whole_rows(kind, similarity):
+    rng = np.random.default_rng(0)
+    values, labels = awkward(kind, rng, 4540, 32), np.r_[rng.integers(600, size=4500), :600]
+    values, truth = np.r_[values, awkward(kind, rng, 600, 32)], rng.integers(600, size=40)
+    cameras = np.r_[rng.integers(2, size=4500), [2] * 600]
+    gallery = ls.Gallery(values[40:], labels, similarity=similarity, cameras=cameras)
+    for seen_by in (None, rng.integers(2, size=40)):
+        known = {"probe_labels": truth, "probe_cameras": seen_by}
+        full = gallery.score(values[:40], pooling="max", method="baseline", **known)
+        comparison = gallery.compare(values[:40], truth, seen_by)
+        found = comparison.summary(ls.scoring.POOLINGS.resolve("max"), far=None)
+        assert_array_equal(found.mate, full[np.arange(40), truth])
+        assert_array_equal(found.rank, (full >= found.mate[:, None]).sum(axis=1))
+        assert found.rank.max() > 100
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e307])
+def test_leading_entries_of_any_size(scale):
+    block = scale * np.random.default_rng(0).random((3, 2100))
+    assert_array_equal(selection.leading(block, 5)[1], naive.best_rows(block, 5))

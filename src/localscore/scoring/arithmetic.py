@@ -32,6 +32,20 @@ def closeness(distance: float) -> float:
     return spread - (spread - similarity)
 
 
+@filling_kernel
+def distance(score: float, cosine: bool, least: float) -> float:
+    """What a similarity stands for, 1 − cosine or d, but ``least`` at least. NaN stays NaN."""
+    gap = 1.0 - score if cosine else 1.0 / score - 1.0
+    return least if gap < least else gap
+
+
+@filling_kernel
+def to_distances(scores: Floats, cosine: bool, least: float) -> None:
+    """Replace each of a vector of similarities by its ``distance``."""
+    for entry in range(len(scores)):
+        scores[entry] = distance(scores[entry], cosine, least)
+
+
 def inspect_rows(rows: Floats, cosine: bool) -> tuple[Floats, Floats, Array, bool]:
     """Look at every value once.
 

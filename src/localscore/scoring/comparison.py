@@ -149,10 +149,17 @@ class Comparison:
         mate = np.where(own, leaders, -np.inf).max(axis=1)
         rank = np.count_nonzero(leaders >= mate[:, None], axis=1) * mated
         if (beyond := np.flatnonzero(rank == leaders.shape[1])).size:
-            whole = self[beyond].summary(pooling, k=0)
-            mate[beyond], rank[beyond] = whole.mate, whole.rank
+            mate[beyond], rank[beyond] = self[beyond]._ranks(pooling)
         top, subjects = leaders[:, 0].copy(), len(self.gallery.subjects)
         return Summary(self.mates, mate, rank, top, nearest, leaders, columns, subjects)
+
+    def _ranks(self, pooling: "Pooling | Scorer") -> tuple[Floats, Ints]:
+        """The mates' scores and ranks, where every probe has one."""
+        index = pooling.index(self.gallery) if isinstance(pooling, Pooling) else None
+        if index and (found := index.ranks(self.probes, self.mates, self.skip)):
+            return found
+        whole = self.summary(pooling, k=0)
+        return whole.mate, whole.rank
 
 
 Scorer: TypeAlias = Callable[[Comparison], Iterable[Floats]]

@@ -18,13 +18,8 @@ from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring import arithmetic
 from localscore.scoring._search.index import BLOCK_SCORES, Index, Skip
 from localscore.scoring._search.selection import empty_lists, leading
+from localscore.scoring._search.selection import runs as runs
 from localscore.scoring.samples import Samples
-
-
-def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """The ranges ``starts[i]:stops[i]`` joined, and where each begins in the result."""
-    edges = np.concatenate([[0], np.cumsum(stops - starts)])
-    return np.arange(edges[-1]) + np.repeat(starts - edges[:-1], stops - starts), edges
 
 
 @dataclass(frozen=True, eq=False)

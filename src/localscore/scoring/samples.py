@@ -192,7 +192,9 @@ class Samples:
 
     def distances(self, scores: Floats) -> Floats:
         """The distances that similarities stand for: 1 − cosine, or d."""
-        return np.maximum(1 - scores if self.cosine else 1 / scores - 1, 0)
+        out = np.array(scores, np.float64, order="C")
+        arithmetic.to_distances(out.reshape(-1), self.cosine, 0.0)
+        return out
 
     def paired(self, probes: Self, which: Ints | None = None) -> Floats:
         """(n,) the similarity of sample i to probe i, or to probe ``which[i]`` (ascending)."""

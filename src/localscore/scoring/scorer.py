@@ -73,6 +73,8 @@ class Scoring(NamedTuple):
             if method.rescores:
                 context = Context(comparison[span], nearest[span], self.k, self.pooling)
                 yield rescored(method, scores, context)
+            elif method == Baseline():
+                yield scores
             else:
                 found = leading(scores, max(method.needs.leaders, 1))
                 yield add_to_top(scores, self._boosts(method, *found, nearest[span]))

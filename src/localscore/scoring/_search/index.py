@@ -10,13 +10,14 @@ from localscore._machine import in_threads, require_memory, shares, spans
 from localscore._threads import Lock, cached_property
 from localscore._types import Bools, Floats, Ints
 from localscore.scoring._search.lowdim import LowDimensionalSearch
+from localscore.scoring._search.rescoring import TALLY, Exact
 from localscore.scoring._search.screens import UNLIMITED, FloatScreen, int8_screen
 from localscore.scoring._search.selection import (
     NO_RULES,
-    Exact,
     Rules,
     empty_lists,
     leading,
+    runs,
     worth_sorting,
 )
 from localscore.scoring.samples import Samples
@@ -155,13 +156,12 @@ class Index:
         scores, found = empty_lists(len(probes), depth)
         samples, size = self.samples, len(self.samples)
         deep = size <= 16 * depth or worth_sorting(depth, size)
-        # A mean of distances over parts is no dot product, so it has no screen.
-        if deep or (samples.parts > 1 and not samples.cosine):
+        if deep or not self._screenable:
             for span in spans(len(probes), max(32, BLOCK_SCORES // size)):
                 block = samples.scores(probes[span])
                 scores[span], found[span] = leading(block, depth, self._rules(skip[span]))
             return scores, found
-        coarse = int8_screen() if samples.width in _INT8_WIDTHS else None
+        coarse = self._coarse()
         parts = self._screens(coarse or FloatScreen)
         if not coarse or len(probes) < _BATCH:
             self._fill(parts, probes, skip, scores, found, UNLIMITED)
@@ -182,6 +182,32 @@ class Index:
             return self.search(probes, depth, skip) if skip.cameras is None else None
         scores, found = self.search(probes, depth, replace(skip, cap=1))
         return scores, np.where(found < 0, -1, self._groups[found])
+
+    def ranks(self, probes: Samples, groups: Ints, skip: Skip) -> tuple[Floats, Ints] | None:
+        """Each probe's best score in one group, and how many groups reach it, that one included.
+
+        ``skip`` may hide some of that group by camera. None if whole rows of scores are quicker.
+        """
+        if self._grouped is None or not self._screenable or not (coarse := self._coarse()):
+            return None
+        if len(parts := self._screens(coarse)) > 1:  # A group in both would count twice.
+            return None
+        members, edges = runs(*np.searchsorted(self._groups, [groups, groups + 1]))
+        which = np.repeat(np.arange(len(probes)), np.diff(edges))
+        own = self.samples[members].paired(probes, which)
+        if skip.cameras is not None and self._cameras is not None:
+            own[self._cameras[members] == skip.cameras[which]] = -np.inf
+        best, tallies = np.maximum.reduceat(own, edges[:-1]), np.tile([1, -1], (len(probes), 1))
+        self._fill(parts, probes, Skip(groups, cap=TALLY), best[:, None].copy(), tallies, UNLIMITED)
+        return best, tallies[:, 0]
+
+    @property
+    def _screenable(self) -> bool:
+        """A mean of distances over parts is no dot product, so it has no screen."""
+        return self.samples.parts == 1 or self.samples.cosine
+
+    def _coarse(self) -> Callable[[Samples], Any] | None:
+        return int8_screen() if self.samples.width in _INT8_WIDTHS else None
 
     def _rules(self, skip: Skip) -> Rules:
         return skip.rules(self._groups, self._cameras)

@@ -8,7 +8,8 @@ from localscore._jit import filling_kernel, inner_kernel
 from localscore._machine import in_threads, require_memory, spans
 from localscore._types import Array, Floats, Ints
 from localscore.scoring._search.int8_product import NARROW, PANEL, PROBES, RUN, SHIFT, panel_bounds
-from localscore.scoring._search.selection import TILE, Exact, Rules, rescore, scratch
+from localscore.scoring._search.rescoring import TILE, Exact, rescore
+from localscore.scoring._search.selection import Rules, scratch
 from localscore.scoring.samples import Samples
 
 # The share of a norm that rounding loses. It sets speed, not correctness.

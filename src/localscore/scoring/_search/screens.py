@@ -13,7 +13,8 @@ import numpy as np
 from localscore._machine import require_memory, spans
 from localscore._types import Floats, Ints
 from localscore.scoring._search import passes
-from localscore.scoring._search.selection import TILE, Exact, Rules, rescore, scratch
+from localscore.scoring._search.rescoring import TILE, Exact, rescore
+from localscore.scoring._search.selection import Rules, scratch
 from localscore.scoring.samples import Samples
 
 UNLIMITED = 1 << 62

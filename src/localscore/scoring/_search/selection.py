@@ -1,4 +1,4 @@
-"""Kernels that keep each probe's best rows: from exact scores, or from upper bounds on them.
+"""Kernels that keep each probe's best rows.
 
 A list is sorted by falling score, then by rising position, and padded with -inf and -1.
 """
@@ -8,12 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localscore._jit import filling_kernel, inner_kernel, kernel
-from localscore._types import Array, Bools, Floats, Ints
-from localscore.scoring.arithmetic import pair_score
+from localscore._jit import inner_kernel, kernel
+from localscore._types import Bools, Floats, Ints
 
-TILE = 4096
-"""Gallery rows whose bounds are held at once."""
 _BUCKETS = 256
 
 
@@ -28,23 +25,12 @@ class Rules(NamedTuple):
     cap: int  # the most entries from one group; 0 for any number
 
 
-class Exact(NamedTuple):
-    """What it takes to score a row exactly: the fields of ``Samples``, and where to look."""
-
-    rows: Floats
-    scales: Floats
-    hashes: Array
-    order: Ints
-    cosine: bool
-    places: Ints  # (screened rows,) each one's position, ascending, or -1 if it has left
-
-
 _NONE = np.empty(0, np.int64)
 NO_RULES = Rules(_NONE, _NONE, np.empty(0, np.bool_), _NONE, _NONE, 0)
 
 
 @inner_kernel
-def _last_of_group(found: Ints, probe: int, groups: Ints, group: int, cap: int) -> int:
+def last_of_group(found: Ints, probe: int, groups: Ints, group: int, cap: int) -> int:
     """The slot that a new entry of ``group`` must beat, and replaces."""
     seen = 0
     for slot in range(found.shape[1]):
@@ -57,7 +43,8 @@ def _last_of_group(found: Ints, probe: int, groups: Ints, group: int, cap: int) 
 
 
 @inner_kernel
-def _insert(scores: Floats, found: Ints, probe: int, slot: int, score: float, row: int) -> bool:
+def insert(scores: Floats, found: Ints, probe: int, slot: int, score: float, row: int) -> bool:
+    """Put a row in its place, if it beats the entry at ``slot``, which then drops out."""
     if score < scores[probe, slot] or (score == scores[probe, slot] and row > found[probe, slot]):
         return False
     while slot > 0:
@@ -80,37 +67,54 @@ def _skipped(probe: int, row: int, rules: Rules) -> bool:
 
 
 @inner_kernel
-def _slot(found: Ints, probe: int, row: int, rules: Rules) -> int:
+def slot_for(found: Ints, probe: int, row: int, rules: Rules) -> int:
     """The slot that ``row`` must beat, or -1 if the rules keep it out."""
     if _skipped(probe, row, rules):
         return -1
     if rules.cap:
-        return _last_of_group(found, probe, rules.groups, rules.groups[row], rules.cap)
+        return last_of_group(found, probe, rules.groups, rules.groups[row], rules.cap)
     return int(found.shape[1] - 1)
 
 
 @inner_kernel
-def _bucket_maxima(values: Floats, maxima: Floats) -> None:
+def bucket_maxima(values: Floats, maxima: Floats) -> None:
     """``maxima[b]`` is the largest of ``values[b::len(maxima)]``."""
     maxima[:] = -np.inf
-    for start in range(0, len(values), len(maxima)):
-        chunk = values[start : start + len(maxima)]
+    whole = len(values) - len(values) % (4 * _BUCKETS)
+    for start in range(0, whole, 4 * _BUCKETS):  # Four at a time, as stores are the slow part.
+        chunk = values[start:]
+        for bucket in range(_BUCKETS):
+            best = maxima[bucket]
+            for row in range(4):
+                value = chunk[np.uint64(row * _BUCKETS + bucket)]
+                best = value if value > best else best
+            maxima[bucket] = best
+    for start in range(whole, len(values), _BUCKETS):
+        chunk = values[start : start + _BUCKETS]
         for bucket in range(len(chunk)):
             maxima[bucket] = chunk[bucket] if chunk[bucket] > maxima[bucket] else maxima[bucket]
 
 
 @inner_kernel
-def _next_level(maxima: Floats, wanted: int, needed: float) -> float:
+def next_level(maxima: Floats, wanted: int, needed: float) -> float:
     """How far down to look next: to what is ``needed``, once a list is full.
 
     Until then, to a level that at least ``wanted`` maxima reach and not many more, by bisection.
     """
     if needed > -np.inf or wanted >= len(maxima):
         return needed
-    low, high = np.inf, -np.inf
-    for value in maxima:
-        low, high = min(low, value if value > -np.inf else np.inf), max(high, value)
-    for _ in range(12 if low < high else 0):
+    total, spread, finite = 0.0, 0.0, 0  # Unlike a least and a greatest, these sums vectorise.
+    for bucket in range(len(maxima)):
+        total += maxima[bucket] if maxima[bucket] > -np.inf else 0.0
+        finite += maxima[bucket] > -np.inf
+    if wanted >= finite:
+        return needed
+    for bucket in range(len(maxima)):
+        spread += abs(maxima[bucket] - total / finite) if maxima[bucket] > -np.inf else 0.0
+    # By Markov's inequality, enough maxima lie above the one and too few above the other.
+    low = total / finite - 0.5 * spread / (finite - wanted)
+    high = total / finite + 0.5 * spread / wanted
+    for _ in range(16 if low < high else 0):
         middle, reached = 0.5 * (low + high), 0
         for bucket in range(len(maxima)):
             reached += maxima[bucket] >= middle
@@ -120,11 +124,11 @@ def _next_level(maxima: Floats, wanted: int, needed: float) -> float:
             low = middle
             if reached <= wanted + wanted // 4:
                 break
-    return low
+    return low if low <= high else needed  # The sums may have overflowed.
 
 
 @inner_kernel
-def _between(line: Floats, maxima: Floats, low: float, high: float, picked: Ints) -> int:
+def between(line: Floats, maxima: Floats, low: float, high: float, picked: Ints) -> int:
     """List the positions whose value is from ``low`` to below ``high``, with few branches.
 
     ``picked`` has room for every position, and after those for every bucket.
@@ -154,15 +158,15 @@ def _select(
     depth, ruled = scores.shape[1], len(rules.groups) > 0
     for probe in range(len(block)):
         line = block[probe]
-        _bucket_maxima(line, maxima)
+        bucket_maxima(line, maxima)
         # The likely winners go first, so that few others pass the list's last score.
         high, wanted = np.inf, depth
         while high > scores[probe, depth - 1]:
-            low = _next_level(maxima, wanted, scores[probe, depth - 1])
-            for row in picked[: _between(line, maxima, low, high, picked)]:
-                slot = _slot(found, probe, row, rules) if ruled else depth - 1
+            low = next_level(maxima, wanted, scores[probe, depth - 1])
+            for row in picked[: between(line, maxima, low, high, picked)]:
+                slot = slot_for(found, probe, row, rules) if ruled else depth - 1
                 if slot >= 0:
-                    _insert(scores, found, probe, slot, line[row], row)
+                    insert(scores, found, probe, slot, line[row], row)
             high, wanted = min(high, low), 3 * wanted
 
 
@@ -205,65 +209,13 @@ def leading(block: Floats, depth: int, rules: Rules = NO_RULES) -> tuple[Floats,
     return scores, found
 
 
+def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """The ranges ``starts[i]:stops[i]`` joined, and where each begins in the result."""
+    edges = np.concatenate([[0], np.cumsum(stops - starts)])
+    return np.arange(edges[-1]) + np.repeat(starts - edges[:-1], stops - starts), edges
+
+
 def joined(lists: Iterable[tuple[Floats, Ints]]) -> tuple[Floats, Ints]:
     """The lists of consecutive blocks of probes, as one."""
     scores, found = zip(*lists, strict=True)
     return np.concatenate(scores), np.concatenate(found)
-
-
-@filling_kernel
-def _bound_needed(score: float, half_square: float, cosine: bool) -> float:
-    """The least q·x − ‖x‖²/2 of a row x that scores ``score``, with room for rounding."""
-    if score == -np.inf:
-        return -np.inf
-    half_gap = 1.0 - score + 1e-9 if cosine else 0.5 * ((1.0 + 1e-9) / score - 1.0) ** 2
-    return half_square * (1.0 - 1e-12) - half_gap
-
-
-@inner_kernel
-def rescore(
-    bounds: Floats, width: int, first_probe: int, first_row: int, probes: Floats, norms: Floats,
-    exact: Exact, rules: Rules, scores: Floats, found: Ints, allowance: Ints,
-    maxima: Floats, picked: Ints,
-) -> None:  # fmt: skip
-    """Score exactly each row whose upper bound could enter a list.
-
-    ``bounds[i, :width]`` belongs to probe ``first_probe + i`` and a screen's rows from
-    ``first_row``. ``probes`` are prepared, and ``norms`` are their distances from its origin.
-    Each exact score costs the probe one of its ``allowance``; below 0, the probe is given up.
-    """
-    depth, ruled = scores.shape[1], len(rules.groups) > 0
-    rows, scales, hashes, order, cosine, places = exact
-    head, tail = places[first_row], places[first_row + width - 1]
-    one_group = rules.cap > 0 and min(head, tail) >= 0 and rules.groups[head] == rules.groups[tail]
-    for probe in range(first_probe, min(first_probe + len(bounds), len(scores))):
-        if allowance[probe] < 0:
-            continue
-        line, half_square = bounds[probe - first_probe][:width], 0.5 * norms[probe] ** 2
-        _bucket_maxima(line, maxima)
-        last = depth - 1
-        if one_group:
-            last = _last_of_group(found, probe, rules.groups, rules.groups[head], rules.cap)
-        needed = _bound_needed(scores[probe, last], half_square, cosine)
-        high, wanted = np.inf, depth
-        known_hash, score = np.uint64(0), np.nan  # Copies of a row share one exact score.
-        while high > needed:
-            low = _next_level(maxima, wanted, needed)
-            for column in picked[: _between(line, maxima, low, high, picked)]:
-                row, slot = places[first_row + column], depth - 1
-                if line[column] < needed or allowance[probe] < 0 or row < 0:
-                    continue
-                if ruled:
-                    slot = _slot(found, probe, row, rules)
-                    if slot < 0 or line[column] < _bound_needed(
-                        scores[probe, slot], half_square, cosine
-                    ):
-                        continue
-                if np.isnan(score) or hashes[order[row]] != known_hash:
-                    known_hash = hashes[order[row]]
-                    score = pair_score(probes, probe, rows, scales, order[row], cosine)
-                    allowance[probe] -= 1
-                if _insert(scores, found, probe, slot, score, row):
-                    last = slot if one_group else last
-                    needed = _bound_needed(scores[probe, last], half_square, cosine)
-            high, wanted = min(high, low), 3 * wanted

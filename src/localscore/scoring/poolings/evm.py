@@ -6,9 +6,11 @@ from functools import partial
 import numpy as np
 
 from localscore import _checks
+from localscore._jit import filling_kernel
 from localscore._machine import in_threads, spans
 from localscore._needs import Needs
 from localscore._types import Floats
+from localscore.scoring import arithmetic
 from localscore.scoring._search.index import Skip
 from localscore.scoring.enrolled import EnrolledEmbeddings
 from localscore.scoring.poolings.base import Pooler, Pooling
@@ -89,14 +91,22 @@ class EvmModel:
             self.shape[span], self.log_scale[span] = np.concatenate(fits, axis=1)
 
     def strengths(self, scores: Floats, samples: slice) -> Floats:
-        """−κ ln(d/λ) for similarities to some samples. It rises with the probability."""
-        values = self._samples.distances(scores)
-        np.log(np.maximum(values, _SMALLEST_DISTANCE**2, out=values), out=values)
-        np.subtract(self.log_scale[samples], values, out=values)
-        values *= self.shape[samples]
-        return values
+        """Replace similarities to some samples by −κ ln(d/λ), which rises with the probability."""
+        arithmetic.to_distances(scores.reshape(-1), self._samples.cosine, _SMALLEST_DISTANCE**2)
+        _weigh(np.log(scores, out=scores), self.shape[samples], self.log_scale[samples])
+        return scores
+
+
+@filling_kernel
+def _weigh(logs: Floats, shape: Floats, log_scale: Floats) -> None:
+    for line in logs:
+        for sample in range(len(line)):
+            line[sample] = (log_scale[sample] - line[sample]) * shape[sample]
 
 
 def _scores(gallery: EnrolledEmbeddings, model: EvmModel, probes: Samples, skip: Skip) -> Floats:
-    strengths = by_subject(gallery, probes, skip, 1, model.strengths)
-    return np.exp(-np.exp(np.minimum(-strengths, 700.0)))
+    values = by_subject(gallery, probes, skip, 1, model.strengths)
+    np.maximum(values, -700.0, out=values)
+    for _ in range(2):
+        np.exp(np.negative(values, out=values), out=values)
+    return values

@@ -1,6 +1,6 @@
 """k-reciprocal re-ranking (Zhong et al., CVPR 2017) of each probe alone, as a pooling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ from localscore._jit import kernel
 from localscore._machine import spans
 from localscore._needs import Needs
 from localscore._types import Bools, Floats, Ints
-from localscore.scoring._search.index import BLOCK_SCORES
+from localscore.scoring import arithmetic
+from localscore.scoring._search.index import BLOCK_SCORES, KEEP_ALL
 from localscore.scoring._search.selection import empty_lists, leading
 from localscore.scoring.enrolled import EnrolledEmbeddings
 from localscore.scoring.poolings.base import Pooler, Pooling
@@ -53,21 +54,43 @@ class Rerank(Pooling):
 
 @kernel
 def _blend(
-    distances: Floats, mix: float, row_starts: Ints, row_columns: Ints, row_values: Floats,
+    scores: Floats, cosine: bool, farthest: Floats, mix: float,
+    row_starts: Ints, row_columns: Ints, row_values: Floats,
     column_starts: Ints, column_rows: Ints, column_values: Floats,
 ) -> None:  # fmt: skip
-    """Replace distances by 1 − ((1 − mix) × Jaccard + mix × distance), by an inverted index."""
-    shared = np.zeros(distances.shape[1])
-    for probe in range(len(distances)):
+    """Replace scores by 1 − ((1 − mix) × Jaccard + mix × distance), by an inverted index."""
+    shared = np.zeros(scores.shape[1])
+    for probe in range(len(scores)):
         for entry in range(row_starts[probe], row_starts[probe + 1]):
-            column = row_columns[entry]
-            for other in range(column_starts[column], column_starts[column + 1]):
-                shared[column_rows[other]] += min(row_values[entry], column_values[other])
-        line = distances[probe]
+            column, value = row_columns[entry], row_values[entry]
+            span = slice(column_starts[column], column_starts[column + 1])
+            others, values = column_rows[span], column_values[span]
+            for other in range(len(others)):
+                shared[np.uint64(others[other])] += min(value, values[other])
+        line, share = scores[probe], mix / farthest[probe]
         for sample in range(len(line)):
             jaccard = 1.0 - shared[sample] / (2.0 - shared[sample])
-            line[sample] = 1.0 - ((1.0 - mix) * jaccard + mix * line[sample])
+            apart = arithmetic.distance(line[sample], cosine, 0.0)
+            apart = apart if cosine else apart * apart
+            line[sample] = 1.0 - ((1.0 - mix) * jaccard + share * apart)
             shared[sample] = 0.0
+
+
+def _neighbourhoods(gallery: EnrolledEmbeddings, depth: int) -> tuple[Floats, Ints, Floats]:
+    """Each sample's list of nearest ones, which it leads before any twin, and its lowest score."""
+    samples, size = gallery.samples, len(gallery)
+    if samples.cosine:  # The farthest sample is the nearest to the opposite one.
+        scores, found = gallery.search(samples, depth, KEEP_ALL)
+        lowest = -gallery.nearest(replace(samples, scales=-samples.scales), 1, KEEP_ALL)[:, 0]
+    else:
+        (scores, found), lowest = empty_lists(size, depth), np.empty(size)
+        for span in spans(size, max(32, BLOCK_SCORES // size)):
+            block = samples.scores(samples[span])
+            (scores[span], found[span]), lowest[span] = leading(block, depth), block.min(axis=1)
+    others = found != np.arange(size)[:, None]
+    others[others.all(axis=1), -1] = False
+    found = np.c_[np.arange(size), found[others].reshape(size, -1)]
+    return np.c_[np.ones(size), scores[others].reshape(size, -1)], found, lowest
 
 
 class RerankModel:
@@ -76,14 +99,8 @@ class RerankModel:
     def __init__(self, gallery: EnrolledEmbeddings, settings: Rerank) -> None:
         self._samples, self._settings = gallery.samples, settings
         size = len(gallery)
-        scores, found = empty_lists(size, min(settings.k1, size) + 1)
-        farthest = np.empty(size)
-        for span in spans(size, max(32, BLOCK_SCORES // size)):
-            block = gallery.samples.scores(gallery.samples[span])
-            farthest[span] = self._squared(block.min(axis=1))
-            # Each sample leads its own list, before any twin.
-            np.fill_diagonal(block[:, span], 2.0)
-            scores[span], found[span] = leading(block, found.shape[1])
+        scores, found, lowest = _neighbourhoods(gallery, min(settings.k1, size) + 1)
+        farthest = self._squared(lowest)
         self._reach = scores[:, -1].copy()
         close, half = self._marks(found), self._marks(found[:, : round(settings.k1 / 2) + 1])
         self._cores = half.multiply(half.T).tocsr()
@@ -115,18 +132,20 @@ class RerankModel:
         return (reciprocal + inside @ self._cores).sorted_indices()
 
     def scores(self, similarities: Floats, _: slice) -> Floats:
-        """One minus the re-ranked distance, for (probes, samples) similarities. NaN stays NaN."""
+        """Replace (probes, samples) similarities by 1 − the re-ranked distance. NaN stays NaN."""
         k1, k2 = min(self._settings.k1, len(self._samples)), self._settings.k2
         scores, found = leading(similarities, k1)
         members = self._expanded(self._marks(found, scores >= self._reach[found]))
-        distances = self._squared(similarities)
-        distances /= np.fmax(np.fmax.reduce(distances, axis=1), 1e-300)[:, None]
-        apart = np.nan_to_num(distances[_row_numbers(members), members.indices], nan=np.inf)
+        farthest = np.fmax(self._squared(np.fmin.reduce(similarities, axis=1)), 1e-300)
+        rows = _row_numbers(members)
+        apart = self._squared(similarities[rows, members.indices]) / farthest[rows]
+        apart[np.isnan(apart)] = np.inf
         others = self._marks(found[:, : k2 - 1])
         encodings = (_weighted(members, apart, own=1.0) + others @ self._encodings).sorted_indices()
         encodings.data /= (1 + np.diff(others.indptr))[_row_numbers(encodings)]
-        _blend(distances, self._settings.mix, *_arrays(encodings), *_arrays(self._inverted))
-        return distances
+        index = *_arrays(encodings), *_arrays(self._inverted)
+        _blend(similarities, self._samples.cosine, farthest, self._settings.mix, *index)
+        return similarities
 
 
 def _row_numbers(matrix: Any) -> Ints:
