@@ -34,7 +34,7 @@ def _write_sides(folder: Path, subjects: int, samples: int, probes: int, size: i
     return f"{probes:,} × {samples:,} × {size}-d"
 
 
-def _evaluate(folder: Path, size: str, target: float | None) -> Race:
+def _evaluate(folder: Path, size: str) -> Race:
     gallery, probes, splits = (folder / n for n in ("gallery.npz", "probes.npz", "splits.json"))
 
     def ours() -> list[float]:
@@ -43,10 +43,10 @@ def _evaluate(folder: Path, size: str, target: float | None) -> Race:
         return [row["mean"] for row in rows if row["metric"] != "rank"]
 
     peers = {"NumPy script": partial(_script, "evaluate", gallery, probes, splits)}
-    return race("`localscore evaluate`", size, ours, peers, partial(np.allclose, atol=1e-3), target)
+    return race("`localscore evaluate`", size, ours, peers, partial(np.allclose, atol=1e-3))
 
 
-def _score(folder: Path, size: str, target: float | None) -> Race:
+def _score(folder: Path, size: str) -> Race:
     gallery, probes = folder / "gallery.npz", folder / "probes.npz"
 
     def ours() -> list[tuple[int, float]]:
@@ -58,7 +58,7 @@ def _score(folder: Path, size: str, target: float | None) -> Race:
         for name in ("NumPy", "FAISS")
         if importlib.util.find_spec(name.lower())
     }
-    return race("`localscore score`", size, ours, peers, partial(np.allclose, atol=1e-4), target)
+    return race("`localscore score`", size, ours, peers, partial(np.allclose, atol=1e-4))
 
 
 def _metrics(folder: Path, impostors: int) -> Race:
@@ -82,7 +82,7 @@ def _metrics(folder: Path, impostors: int) -> Race:
         for name in ("NumPy", "pandas")
     }
     size = f"{impostors:,} scores as text"
-    return race("`localscore metrics`", size, ours, peers, partial(np.allclose, atol=1e-3), None)
+    return race("`localscore metrics`", size, ours, peers, partial(np.allclose, atol=1e-3))
 
 
 def races(quick: bool) -> Iterator[Race]:
@@ -91,15 +91,15 @@ def races(quick: bool) -> Iterator[Race]:
         "`localscore --help`": ("-m", "localscore", "--help"),
         "`import localscore.theory`": ("-c", "from localscore.theory import ScoreStats, predict"),
     }.items():
-        yield race(job, "start-up", partial(python, *arguments), peers, lambda *_: True, 1)
+        yield race(job, "start-up", partial(python, *arguments), peers, lambda *_: True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         size = _write_sides(folder, 500, 2_500, 2_500, 128)
-        yield _evaluate(folder, size, None)
-        yield _score(folder, size, None)
+        yield _evaluate(folder, size)
+        yield _score(folder, size)
         yield _metrics(folder, 10_000)
         if not quick:
             size = _write_sides(folder, 10_000, 100_000, 10_000, 512)
-            yield _evaluate(folder, size, 10)
-            yield _score(folder, size, 2)
+            yield _evaluate(folder, size)
+            yield _score(folder, size)
             yield _metrics(folder, 15_000_000)

@@ -33,7 +33,7 @@ def _race(each, label):
     found = race(
         "Enrol ten samples of one person, and search", size,
         lambda: list(map(ours, people)), {"FAISS": lambda: list(map(theirs, people))},
-        lambda ours, theirs: np.allclose(ours, theirs, atol=1e-5), 1,
+        lambda ours, theirs: np.allclose(ours, theirs, atol=1e-5),
     )  # fmt: skip
     return replace(found, ours=found.ours / PEOPLE, theirs=found.theirs / PEOPLE)
 

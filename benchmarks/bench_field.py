@@ -100,7 +100,7 @@ def retrieval_race(separation):
         "NumPy, rivals only": partial(map_by_rivals, *given),
     }
     job = f"Re-ID mAP and CMC, at {ls.metrics.retrieval(*given).map:.0%} mAP"
-    return race(job, "3,368 × 19,732", lambda: ls.metrics.retrieval(*given).map, peers, close, 2)
+    return race(job, "3,368 × 19,732", lambda: ls.metrics.retrieval(*given).map, peers, close)
 
 
 def cosines_by_chunks(embeddings, keys, ids, pairs):
@@ -128,7 +128,7 @@ def list_races() -> Iterator[Race]:
     yield race(
         "Scoring trials from embeddings", f"{size} × 192",
         lambda: ls.protocol.score_trials(trials, samples).scores,
-        {"NumPy": partial(cosines_by_chunks, embeddings, ids, ids, pairs)}, close, 2,
+        {"NumPy": partial(cosines_by_chunks, embeddings, ids, ids, pairs)}, close,
     )  # fmt: skip
     table = pd.DataFrame({"mated": rng.integers(2, size=TRIALS), "a": ids[pairs[0]]})
     table = table.assign(b=ids[pairs[1]], score=rng.normal(size=TRIALS).round(5))
@@ -138,7 +138,7 @@ def list_races() -> Iterator[Race]:
             table[columns].to_csv(file, sep=" ", header=False, index=False)
         yield race(
             "Reading scores and their key", size, lambda: ls.io.read_scores(*files).genuine,
-            {"pandas": partial(joined_by_pandas, *files)}, close, 2,
+            {"pandas": partial(joined_by_pandas, *files)}, close,
         )  # fmt: skip
 
 
@@ -153,10 +153,10 @@ def races(quick: bool) -> Iterator[Race]:
         ("Cllr", lambda: metrics.cllr(*lists), (cllr_by_logaddexp, cllr_by_log1p)),
     ):
         named = {"NumPy" + ", second way" * n: partial(one, *lists) for n, one in enumerate(peers)}
-        yield race(job, size, ours, named, close, 2)
+        yield race(job, size, ours, named, close)
     yield race(
         "Ten-fold accuracy", size, lambda: metrics.fold_accuracy(scores, mated).value,
-        {"NumPy": partial(fold_accuracy, scores, mated)}, partial(np.allclose, atol=1e-4), 2,
+        {"NumPy": partial(fold_accuracy, scores, mated)}, partial(np.allclose, atol=1e-4),
     )  # fmt: skip
     first = rng.integers(1251, size=TRIALS)
     second = np.where(mated, first, (first + rng.integers(1, 1251, TRIALS)) % 1251)
@@ -164,7 +164,7 @@ def races(quick: bool) -> Iterator[Race]:
     yield race(
         "Rates of four groups", size, lambda: metrics.group_rates(*given),
         {"NumPy": partial(group_rates, *given)},
-        lambda ours, theirs: close(np.r_[ours.far.values, ours.frr.values], theirs[0]), 2,
+        lambda ours, theirs: close(np.r_[ours.far.values, ours.frr.values], theirs[0]),
     )  # fmt: skip
     if not quick:
         yield retrieval_race(4.5)

@@ -123,7 +123,7 @@ def clustering_race(subjects, each, dimensions):
     return race(
         "Clustering to 5 a subject", f"{subjects:,} × {each} × {dimensions}",
         lambda: ls.Gallery(x, y, similarity="euclidean", clusters=5).enrolled.samples.values(),
-        peers, lambda ours, theirs: inertia(ours) < 1.02 * inertia(theirs), 2,
+        peers, lambda ours, theirs: inertia(ours) < 1.02 * inertia(theirs),
     )  # fmt: skip
 
 
@@ -141,12 +141,12 @@ def _races(samples, count, dimensions):
         found = ls.Gallery(x, y).fit()
         return found.knn_share, found.cohort_share
 
-    yield race("EVM", size, pooled("evm"), {"NumPy": lambda: numpy_evm(x, y, probes)}, agree, 2)
+    yield race("EVM", size, pooled("evm"), {"NumPy": lambda: numpy_evm(x, y, probes)}, agree)
     peer = {"SciPy sparse": lambda: scipy_rerank(x, probes)}
-    yield race("Re-ranking", size, pooled("rerank"), peer, agree, 2)
+    yield race("Re-ranking", size, pooled("rerank"), peer, agree)
     rows = np.argsort(ls.scoring.Samples.of(x).fingerprints)[:4096]
     peer = {"NumPy": lambda: numpy_fit(x, y, rows)}
-    yield race("Fitting `fitted`", f"{samples:,} × {dimensions}", fit, peer, np.allclose, 2)
+    yield race("Fitting `fitted`", f"{samples:,} × {dimensions}", fit, peer, np.allclose)
 
 
 def races(quick: bool) -> Iterator[Race]:

@@ -48,7 +48,6 @@ def measure_race(subjects: int) -> tuple[harness.Race, ls.theory.ScoreStats]:
         ours,
         {"NumPy, moments at one k only": lambda: numpy_moments(*enrolled, *asked, splits)},
         lambda stats, means: np.allclose((stats.mu3, stats.mu4, stats.mu_top), means, atol=1e-4),
-        None,
     )
     return race, ours()
 
@@ -63,7 +62,6 @@ def command_race(stats: ls.theory.ScoreStats) -> harness.Race:
             lambda: harness.python("-m", "localscore", "predict", path, "--json"),
             {"importing scipy.stats": lambda: harness.python("-c", "import scipy.stats")},
             lambda printed, _: np.isclose(json.loads(printed)["fnir_gain"]["value"], expected),
-            None,
         )
 
 

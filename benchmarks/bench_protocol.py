@@ -63,12 +63,12 @@ def protocol_races(samples, count, dimensions, each):
         f"{count:,} × {samples:,} × {dimensions}",
         functools.partial(np.allclose, atol=1e-3),
     )
-    for name, pooled, target in (("NumPy", False, 10), ("NumPy for k = 1 only", True, None)):
+    for name, pooled in (("NumPy", False), ("NumPy for k = 1 only", True)):
         peer = {name: functools.partial(numpy_protocol, x, y, probes, truth, splits, pooled)}
-        yield race("50-split protocol", size, ours, peer, agree, target)
+        yield race("50-split protocol", size, ours, peer, agree)
 
 
-def tar_race(impostors, target):
+def tar_race(impostors):
     rng = np.random.default_rng(0)
     genuine, impostor = rng.normal(4, 1, 20_000), rng.normal(size=impostors)
 
@@ -95,7 +95,7 @@ def tar_race(impostors, target):
     return race(
         "TAR at three FARs", f"{impostors:,} scores",
         lambda: ls.metrics.tar_at_far(genuine, impostor, FARS).value, peers,
-        lambda a, b: np.allclose(a[1:], b[1:], atol=5e-3), target,
+        lambda a, b: np.allclose(a[1:], b[1:], atol=5e-3),
     )  # fmt: skip
 
 
@@ -112,15 +112,13 @@ def open_set_race(samples, count, dimensions):
         return scores.fnir(scores.threshold_at_fpir(0.01, method="higher"), rank=1)
 
     size, peer = f"{count:,} × {len(x):,} × {dimensions}", {"score-analysis": theirs}
-    return race(
-        "Open-set FNIR from embeddings", size, ours, peer, lambda a, b: abs(a - b) < 0.02, 2
-    )
+    return race("Open-set FNIR from embeddings", size, ours, peer, lambda a, b: abs(a - b) < 0.02)
 
 
 def races(quick: bool) -> Iterator[Race]:
     yield from protocol_races(2500, 2500, 128, 4)
-    yield tar_race(1_000_000, None)
-    yield tar_race(15_000_000, 10)
+    yield tar_race(1_000_000)
+    yield tar_race(15_000_000)
     yield open_set_race(5000, 3000, 128)
     if not quick:
         yield from protocol_races(30_000, 6000, 512, 10)

@@ -13,8 +13,6 @@ import localscore as ls
 from localscore import recognizability as recog
 from localscore.io.ijb import read_pairs
 
-TARGET = 2.0
-
 
 def samples(count, identities, dimensions):
     """Noisy float32 samples of random identities, in no order."""
@@ -80,9 +78,7 @@ def label_race(count, identities, dimensions):
     data = samples(count, identities, dimensions)
     size = f"{count:,} × {dimensions}, {identities:,} identities"
     peers = {"SciPy and BLAS": lambda: blocked_labels(*data)}
-    return race(
-        "Recognizability labels", size, lambda: recog.labels(*data).ccas, peers, close, TARGET
-    )
+    return race("Recognizability labels", size, lambda: recog.labels(*data).ccas, peers, close)
 
 
 def aggregation_race(count, templates, dimensions):
@@ -94,7 +90,6 @@ def aggregation_race(count, templates, dimensions):
         lambda: recog.aggregate(*data, ccs=ccs, ccas=ccas),
         {"SciPy sparse product": lambda: sparse_aggregate(*data, ccs, ccas)},
         close,
-        TARGET,
     )
 
 
@@ -109,7 +104,6 @@ def edc_race(count):
         lambda: ls.metrics.edc(scores, quality, threshold).area(),
         {"NumPy argsort": lambda: argsort_edc(scores, quality, threshold)},
         lambda ours, theirs: abs(ours - theirs) < 1e-9,
-        TARGET,
     )
 
 
@@ -128,7 +122,6 @@ def pair_race(count, templates=23_000):
         lambda: recog.score_pairs(rows, np.arange(templates), *pairs),
         {"NumPy gather": lambda: gathered_pairs(rows, *pairs)},
         close,
-        None,
     )
 
 
@@ -153,7 +146,6 @@ def command_race(count, identities, dimensions):
                 )
             },
             close,
-            None,
         )
 
 

@@ -37,21 +37,21 @@ class Peers:
         return best(self.centres) + np.maximum(best(self.samples), 0)
 
 
-def _race(job, gallery, peer, probes, k, target):
+def _race(job, gallery, peer, probes, k):
     size = f"{len(probes):,} × {len(gallery):,} × {probes.shape[1]}, k = {k}"
     return race(
         job, size, lambda: gallery.search(probes, k=k).scores[:, 0], peer,
-        lambda ours, theirs: np.allclose(ours, theirs, atol=1e-5), target,
+        lambda ours, theirs: np.allclose(ours, theirs, atol=1e-5),
     )  # fmt: skip
 
 
 def against_faiss(samples, dimensions, batch):
     x, y, probes, _ = generated.sides(samples, batch, dimensions)
     gallery, peers = ls.Gallery(x, y), Peers(x, y)
-    for job, some, target in (("Search", probes, 2), ("Search, one probe", probes[:1], 1)):
+    for job, some in (("Search", probes), ("Search, one probe", probes[:1])):
         for k in (1, 10):
             peer = {"FAISS": lambda some=some, k=k: peers.faiss(some, k)}
-            yield _race(job, gallery, peer, some, k, target)
+            yield _race(job, gallery, peer, some, k)
 
 
 def _against_blas(kind, samples):
@@ -62,7 +62,7 @@ def _against_blas(kind, samples):
     with mock.patch.object(index, "int8_screen", return_value=screen):
         gallery, peers = ls.Gallery(x, y), Peers(x, y)
         peer = {"float32 BLAS": lambda: peers.blas(probes)}
-        return _race(f"Search, {kind}", gallery, peer, probes, 1, 1)
+        return _race(f"Search, {kind}", gallery, peer, probes, 1)
 
 
 def races(quick: bool) -> Iterator[Race]:

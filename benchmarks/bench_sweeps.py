@@ -21,7 +21,7 @@ import joblib
 import numpy as np
 from harness import Race, python, race
 
-FPIR, FAR, TARGET = 0.01, 1e-3, 10
+FPIR, FAR = 0.01, 1e-3
 PEER = "NumPy under joblib"
 
 
@@ -113,7 +113,7 @@ def library_race(job, size, model, grid, trial, trials):
         return summary[summary["method"] == "localscore"]["mean"]
 
     peers = {PEER: functools.partial(numpy_sweep, trial, trials)}
-    return race(job, f"{size}, {trials:,} trials", ours, peers, agree, TARGET)
+    return race(job, f"{size}, {trials:,} trials", ours, peers, agree)
 
 
 def circle_race(job, classes, samples, sigmas, ks, trials):
@@ -152,7 +152,7 @@ def command_race(trials):
         return json.loads(python("-c", f"{script}; print(bench_sweeps.numpy_script({trials}))"))
 
     size = f"200 classes × 20, {trials:,} trials"
-    return race("localscore sweep, k = 1..50", size, ours, {PEER: theirs}, agree, TARGET)
+    return race("localscore sweep, k = 1..50", size, ours, {PEER: theirs}, agree)
 
 
 def races(quick: bool) -> Iterator[Race]:

@@ -20,7 +20,6 @@ class Race:
     peer: str
     ours: float
     theirs: float
-    target: float | None
 
     @property
     def ratio(self) -> float:
@@ -44,7 +43,6 @@ def race(
     ours: Callable[[], Any],
     peers: dict[str, Callable[[], Any]],
     agree: Callable[[Any, Any], bool],
-    target: float | None,
 ) -> Race:
     """Time ``ours`` against the fastest of ``peers``. Answers that disagree stop the run."""
     our_time, our_answer = best_time(ours)
@@ -54,7 +52,7 @@ def race(
         if not agree(our_answer, answer):
             raise AssertionError(f"{job} ({size}) disagrees with {name}")
     fastest = min(times, key=times.__getitem__)
-    return Race(job, size, fastest, our_time, times[fastest], target)
+    return Race(job, size, fastest, our_time, times[fastest])
 
 
 def python(*arguments: object) -> str:

@@ -33,7 +33,6 @@ METRICS = {"fnir": "FNIR@1%FPIR", "tar": "TAR@0.1%FAR", "rank": "Rank-1"}
 EVALUATE = functools.partial(ls.evaluate, fpir=0.01, allow_overlap=True)
 
 
-@functools.cache
 def read(name):
     with np.load(Path(os.environ["LOCALSCORE_TEST_DATA"], "embeddings", f"{name}.npz")) as data:
         return data["embeddings"].astype(np.float32), data["labels"]

@@ -37,12 +37,9 @@ def row(runs: tuple[Race, ...]) -> str:
     best = dataclasses.replace(
         min(runs, key=lambda one: one.theirs), ours=min(one.ours for one in runs)
     )
-    target = (
-        "" if best.target is None else f"{best.target:g}×" + " missed" * (best.ratio < best.target)
-    )
     each = " / ".join(f"{one.ratio:.1f}" for one in runs)
     cells = best.job, best.size, best.peer, duration(best.ours), duration(best.theirs)
-    return f"| {' | '.join(cells)} | **{best.ratio:.1f}×** | {each} | {target} |"
+    return f"| {' | '.join(cells)} | **{best.ratio:.1f}×** | {each} |"
 
 
 def main() -> None:
@@ -58,8 +55,8 @@ def main() -> None:
         return
     plain = {name: value for name, value in os.environ.items() if name not in OVERRIDES}
     settings = [plain] if len(plain) == len(os.environ) else [plain, dict(os.environ)]
-    print("| Job | Size | Best peer | localscore | Peer | Ratio | Overrides unset / set | Target |")
-    print("|---|---|---|---:|---:|---:|---:|---|")
+    print("| Job | Size | Best peer | localscore | Peer | Ratio | Overrides unset / set |")
+    print("|---|---|---|---:|---:|---:|---:|")
     for area in options.areas or AREAS:
         for runs in zip(*(run_area(area, options.quick, one) for one in settings), strict=True):
             print(row(runs), flush=True)

@@ -20,6 +20,7 @@ SETS = (
     "lfw_dlib", "yaleb_dlib", "librispeech_ge2e", "lfw_facenet", "speechocean_campplus",
     "gaitpdb_force", "pku_reid_osnet", "ecgid_beats", "omniglot_conv4",
 )  # fmt: skip
+METHODS = ("baseline", "localscore", "fitted", "learned")
 FPIR, FAR = 0.01, 0.001
 MOST_STRANGERS = 2000
 
@@ -105,7 +106,7 @@ def speed(methods):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["real", "confidence", "speed"])
-    parser.add_argument("--methods", nargs="+", default=["baseline", "localscore", "fitted"])
+    parser.add_argument("--methods", nargs="+", default=METHODS)
     parser.add_argument("--draws", type=int, default=100)
     options = parser.parse_args()
     warnings.simplefilter("ignore")

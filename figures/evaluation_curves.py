@@ -133,7 +133,8 @@ def plot_cmc(curves: Mapping[str, Floats], *, ax: Axes | None = None) -> Axes:
     }
     looks = dict(zip(curves, styles(curves), strict=True))
     for label, name in merged.items():
-        rates, look = curves[name], dict(looks[name], label=style.literal(label))
+        rates, look = curves[name], looks[name]
+        look["label"] = style.literal(label)
         ax.plot(np.arange(1, len(rates) + 1), 100 * rates, drawstyle="steps-post", **look)
     if max(map(len, curves.values())) > 20:
         ax.set_xscale("log")
