@@ -64,7 +64,7 @@ def reliability(options):
     for ax, share in zip(axes, (0.5, 0.1), strict=True):
         ax.plot([0, 1], [0, 1], color="black", linewidth=0.8, linestyle="--")
         for name, colour in zip(NINE, colours, strict=False):
-            draws = (decisions(name, seed, share) for seed in range(2000, 2000 + options.draws))
+            draws = (decisions(name, seed, share) for seed in range(3000, 3000 + options.draws))
             chances, right, weights = map(np.concatenate, zip(*draws, strict=True))
             bins = np.digitize(chances, EDGES[1:-1])
             mass, said, seen = (np.bincount(bins, weights * v) for v in (1, chances, right))

@@ -157,7 +157,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["main"], help=", ".join(PARTS))
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=2000, help="of the first draw")
+    parser.add_argument("--seed", type=int, default=3000, help="of the first draw")
     parser.add_argument("--workers", type=int, default=-1)
     options = parser.parse_args()
     warnings.simplefilter("ignore")

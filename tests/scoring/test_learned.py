@@ -95,6 +95,7 @@ def test_features_equal_their_definitions():
                 pooled[s], cosines(point)[s], np.log(stranger / plain) - logs / 8,
                 1 - (forgiven + logs) / stranger, np.log(stranger),
                 point @ variation.noise / np.linalg.norm(point),
+                np.mean([p @ variation.noise / np.linalg.norm(p) for p in own + means[s]]),
                 np.sort(cosines(means[s]))[-6:-1].mean(), 1 / len(own),
             ])  # fmt: skip
         rows = np.array(rows)
@@ -111,8 +112,28 @@ def test_newton_finds_what_a_general_optimiser_does():
         logs = special.log_softmax(np.c_[design @ weights + offsets, np.zeros(60)], axis=1)
         return ridge @ weights**2 / 2 - counts @ logs[np.c_[correct, ~correct.any(axis=1)]]
 
-    found = combiner.newton(design, correct, offsets, counts, ridge)
+    found, support = combiner.newton(design, correct, offsets, counts, ridge)
     np.testing.assert_allclose(found, optimize.minimize(loss, np.zeros(4)).x, atol=3e-3)
+    near = stats.multivariate_normal(found, 0.08)
+    logs = [-loss(weights) - near.logpdf(weights) for weights in near.rvs(2000, rng)]
+    integral = special.logsumexp(logs, b=1 / 2000) + np.log(ridge / (2 * np.pi)).sum() / 2
+    assert support == pytest.approx(integral, abs=0.15)
+
+
+@pytest.mark.parametrize("samples", [2, 5])
+def test_it_keeps_to_the_baseline_where_noise_is_alike_in_every_direction(samples):
+    rng = np.random.default_rng(0)
+    centres, y, truth = rng.normal(size=(400, 64)), np.arange(200), np.arange(400).repeat(5)
+    x, probes = (
+        centres[rows] + 1.4 * rng.normal(size=(len(rows), 64))
+        for rows in (y.repeat(samples), truth)
+    )
+    gallery = ls.Gallery(x, y.repeat(samples))
+    assert fnir(gallery, probes, truth, "learned") == fnir(gallery, probes, truth, "baseline")
+    gallery.calibrate(method="learned")
+    chances = np.array([gallery.authenticate(probes[:50], s).probabilities for s in y])
+    assert chances.sum(axis=0).max() <= 1 + 1e-4
+    np.testing.assert_allclose(chances.max(axis=0), gallery.identify(probes[:50]).probabilities)
 
 
 def test_no_rehearsed_probe_has_a_part_in_what_scores_it():
@@ -120,7 +141,8 @@ def test_no_rehearsed_probe_has_a_part_in_what_scores_it():
     gallery = ls.Gallery(people(1, sizes.sum(), 1)[0], np.arange(30).repeat(sizes)).enrolled
     rehearsal, roles = folds.Folds(gallery, sizes, 30), np.zeros(len(gallery), int)
     for fold in range(5):
-        left, training, enrolled, probes = rehearsal._parts(fold)
+        left, plays, training, enrolled, probes = rehearsal._parts(fold)
+        assert plays.sum() == np.count_nonzero(~left[gallery.owner[probes]])
         assert set(enrolled) <= set(training)
         assert not set(probes) & set(training)
         assert (

@@ -11,8 +11,10 @@ from localscore.scoring.methods.learned.evidence import FEATURES, SCORES
 
 # The ridge penalty of each standardised feature, and of the intercept. The pooled score's is
 # light, so that a small gallery stays near the baseline.
-_PENALTIES = np.array([0.3, *[3.0] * 3, *[6.0] * 4, *[9.0] * 4, 1e-3])
+_PENALTIES = np.array([0.3, *[3.0] * 3, *[6.0] * 4, *[9.0] * 5, 1e-3])
 _STRANGER_WEIGHT = 0.5
+_PLAIN = [0, -1]  # The pooled score and the intercept.
+_ODDS_ON_PLAIN = 3.0  # That those two are all that counts, before the rehearsal.
 _LEAST_SIZE_SCALE = 0.25  # Of 1 / samples, in which a few odd subjects must not look extreme.
 
 
@@ -42,8 +44,11 @@ def _shares(logits: Floats) -> tuple[Floats, Floats]:
 
 def newton(
     design: Floats, correct: Bools, offsets: Floats, counts: Floats, ridge: Floats
-) -> Floats:
-    """The weights of least penalised loss, for probes that each count so much."""
+) -> tuple[Floats, float]:
+    """The weights of least penalised loss, for probes that each count so much.
+
+    With them comes the log of the model's marginal likelihood, by Laplace's approximation.
+    """
     flat = design.reshape(-1, design.shape[-1])
 
     def assessed(weights: Floats) -> tuple[float, Floats]:
@@ -65,7 +70,7 @@ def newton(
         while (trial := assessed(weights - step))[0] > loss:
             step /= 2
         weights, (loss, chances) = weights - step, trial
-    return weights
+    return weights, (np.log(ridge).sum() - np.linalg.slogdet(hessian)[1]) / 2 - loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +83,14 @@ class Combiner:
         limits: (2, features) the range that was rehearsed. Features other than the candidate's own
             scores are held within it, so that a probe unlike any seen gains nothing by that.
         slope: What a unit of pooled score is worth among subjects off the shortlist.
+        plain: Whether the rehearsal found no use for anything but the pooled score.
     """
 
     weights: Floats
     intercept: float
     limits: Floats
     slope: float
+    plain: bool
 
     def __post_init__(self) -> None:
         if (self.weights.shape, self.limits.shape) != (
@@ -103,14 +110,21 @@ class Combiner:
         with np.errstate(divide="ignore"):
             offsets = np.log(priors / _STRANGER_WEIGHT)
         counts = np.where(strangers, _STRANGER_WEIGHT, 1.0)
-        found = newton(design, correct, offsets, counts, _PENALTIES)
+        found, support = newton(design, correct, offsets, counts, _PENALTIES)
+        few, rival = newton(design[..., _PLAIN], correct, offsets, counts, _PENALTIES[_PLAIN])
+        if plain := bool(few[0] > 0 and rival + np.log(_ODDS_ON_PLAIN) > support):
+            found[:], found[_PLAIN] = 0.0, few
         weights = found[:-1] / scale
         limits = np.array([features.min(axis=(0, 1)), features.max(axis=(0, 1))])
         intercept = float(found[-1] - weights @ centre - np.log(subjects))
-        return cls(weights, intercept, limits, float(1 / scale[0]) or 1.0)
+        return cls(weights, intercept, limits, float(1 / scale[0]) or 1.0, plain)
 
     def log_odds(self, features: Floats) -> Floats:
-        """(probes, candidates) of being the probe's subject, against all else that it could be."""
+        """(probes, candidates) of being the probe's subject, against all else that it could be.
+
+        If `plain`, the leader's are against a stranger alone, which keeps the baseline's order of
+        the probes. That is the best test where rivals say nothing about strangers.
+        """
         own = len(SCORES)
         logits = features[..., :own] @ self.weights[:own] + self.intercept
         logits += np.clip(features[..., own:], *self.limits[:, own:]) @ self.weights[own:]
@@ -120,5 +134,5 @@ class Combiner:
         chances[best] = 0.0  # Its 1 − chance would cancel, so its rivals are summed afresh.
         scores = logits - normaliser[:, None] - np.log1p(-chances)
         logits[best] = -np.inf
-        scores[best] = top - _shares(logits)[1]
+        scores[best] = top if self.plain else top - _shares(logits)[1]
         return rounded(scores)

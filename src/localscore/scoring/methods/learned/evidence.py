@@ -21,7 +21,7 @@ from localscore.scoring.samples import Samples
 SCORES = ("pooled score", "whitened cosine", "PLDA", "PLDA with own directions")
 FEATURES = (
     *SCORES, *(f"rivals' {name}" for name in SCORES),
-    "probe's rarity", "probe's noise", "subject's crowding", "1 / samples",
+    "probe's rarity", "probe's noise", "subject's noise", "subject's crowding", "1 / samples",
 )  # fmt: skip
 """What is known of a probe and one candidate."""
 
@@ -151,7 +151,7 @@ class Subjects:
         self._starts = np.r_[0, np.cumsum(np.minimum(self._sizes, MOST_SAMPLES))]
         self._means, centres = (np.empty((len(self._sizes), width), np.float32) for _ in range(2))
         self._own = np.empty((self._starts[-1], width), np.float32)
-        means = subject_means(gallery)
+        means, self._noise = subject_means(gallery), np.empty(len(self._sizes))
         for some in chunks(len(means), width * min(int(sizes[-1]), MOST_SAMPLES)):
             starts, kinds = self._starts[some.start : some.stop + 1], self._kinds[some]
             points = space.project(means[some])
@@ -161,7 +161,9 @@ class Subjects:
             )
             owner = np.repeat(np.arange(len(points)), np.diff(starts))
             rows = np.arange(starts[0], starts[-1]) + (gallery.starts[some] - starts[:-1])[owner]
-            gaps = space.project(vectors(gallery.samples[rows])) - points[owner]
+            gaps = space.project(vectors(gallery.samples[rows]))
+            self._noise[some] = np.bincount(owner, _unit(gaps) @ variation.noise) / np.diff(starts)
+            gaps -= points[owner]
             gaps *= self._scales[kinds[owner]]
             own_directions(gaps, starts - starts[0], _OWN_RIDGE * space.spread)
             self._own[starts[0] : starts[-1]] = gaps
@@ -228,7 +230,7 @@ class Subjects:
         scores[3] = 1 - (mated - found[1] + log_ratios) / stranger
         rivals[:] = ((scores.sum(axis=2) - scores.max(axis=2)) / max(length - 1, 1))[..., None]
         others[0], others[1] = np.log(stranger), (_unit(points) @ self.variation.noise)[:, None]
-        others[2], others[3] = self._crowding[columns], 1 / self._sizes[columns]
+        others[2:] = self._noise[columns], self._crowding[columns], 1 / self._sizes[columns]
         return Shortlists(columns, np.moveaxis(features, 0, -1))
 
 

@@ -17,6 +17,7 @@ TRAINED = 4
 
 _FOLD_PROBES = 4096
 _MOST_TEAMS = 20
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over 0 to 1.
 
 
 def without_copies(gallery: EnrolledEmbeddings) -> EnrolledEmbeddings:
@@ -53,26 +54,26 @@ class Folds:
         self._sizes = sizes = np.diff(people.starts)
         firsts = people.samples.fingerprints[people.starts[:-1]]
         self._turn = np.argsort(np.lexsort((firsts, sizes == 1)))
-        self._plays = np.minimum(sizes, MOST_SAMPLES) * (sizes > 1)
 
-    def _parts(self, fold: int) -> tuple[Bools, Ints, Ints, Ints]:
-        """Who is left out; then the rows to learn from, to enrol, and to probe with."""
+    def _parts(self, fold: int) -> tuple[Bools, Ints, Ints, Ints, Ints]:
+        """Who is left out, and each one's count of probes; then rows to fit, enrol and probe."""
         owner, left = self._people.owner, self._turn % FOLDS == fold
         place, size = _places(owner), self._sizes[owner]
         step = ((fold + self._turn // FOLDS) % FOLDS)[owner]
-        held = (place % FOLDS == step) & (place < self._plays[owner]) & ~left[owner]
-        training = ~left[owner] & ~held
-        # Someone with no probe in this fold also enrols one sample fewer, or the counts would tell.
-        spare = (step >= size) & (place == step % size) & (size > 1)
-        enrolled = np.flatnonzero(training & ~spare)
-        enrolled = enrolled[_places(owner[enrolled]) < self._most[owner[enrolled]]]
+        held = (place % FOLDS == step) & (place < MOST_SAMPLES) & (size > 1) & ~left[owner]
+        training = np.flatnonzero(~left[owner] & ~held)
+        # Subjects of one sample have no probe to give, so up to half of the others play their part.
+        alone = (self._turn + fold / FOLDS) * _GOLDEN % 1 < min(np.mean(self._sizes == 1), 0.5)
+        most = np.where(alone, 1, self._most)
+        enrolled = training[_places(owner[training]) < most[owner[training]]]
         probes = np.flatnonzero(held | (left[owner] & (place < MOST_SAMPLES)))
         first = np.argsort(self._people.samples.fingerprints[probes], kind="stable")[:_FOLD_PROBES]
-        return left, np.flatnonzero(training), enrolled, probes[first]
+        plays = np.bincount(owner[held], minlength=len(left))
+        return left, plays, training, enrolled, probes[first]
 
     def play(self, fold: int, pooling: Pooling, length: int) -> list[Examples]:
         """The probes of each of one fold's teams, with shortlists of this length."""
-        people, (left, training, enrolled, probes) = self._people, self._parts(fold)
+        people, (left, plays, training, enrolled, probes) = self._people, self._parts(fold)
         variation, found = Variation.of(people.some(training)), []
         for team, rows in _teams(self._turn, left, self._subjects, people.owner[probes]):
             mates = np.where(team, np.cumsum(team) - 1, -1)[people.owner[probes[rows]]]
@@ -81,9 +82,12 @@ class Folds:
             gallery = people.some(enrolled[team[people.owner[enrolled]]])
             comparison = Comparison(gallery, people.samples[probes[rows]], np.full(len(mates), -1))
             lists = Subjects(gallery, variation).searched(comparison, pooling, length)
-            columns, features = (np.concatenate(x)[:, :TRAINED] for x in zip(*lists, strict=True))
-            # Those with more samples play more often, and that must not be learned.
-            priors = self._plays[team] / self._plays[team].sum() * mated / (len(mates) - mated)
+            columns, features = map(np.concatenate, zip(*lists, strict=True))
+            # Who has probes in this fold shows in the fit and the counts, and must not be learned.
+            priors = plays[team] / plays[team].sum() * mated / (len(mates) - mated)
+            order = np.argsort(priors[columns] == 0, kind="stable")[:, :TRAINED]
+            kept = np.arange(len(mates))[:, None], order
+            columns, features = columns[kept], features[kept]
             found.append(Examples(features, columns == mates[:, None], priors[columns], mates < 0))
         return found
 
