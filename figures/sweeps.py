@@ -1,7 +1,7 @@
 """Plots of a sweep: lines with bands, and a heat map of the gain with its break-even contour."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from pandas.api.types import is_any_real_numeric_dtype, is_integer_dtype
-from scipy.ndimage import binary_dilation
 
 from localscore import _checks
+from localscore._display.text import cell
+from localscore._types import Bools
 from localscore.figures import style
 from localscore.scoring.methods.base import Baseline
 from localscore.sim.models.resampled import Resampled
@@ -27,8 +28,10 @@ _SYMBOLS = {"k": "$k$", "sigma": r"$\sigma$"} | {
 }
 _BAND_OPACITY = 0.22
 _DODGE = 0.05
-_FEW_TICKS = 8
+_TICK_ROOM = 0.12  # Of an axis, between values that each get a tick.
+_FEW_LINES = 4
 _REACH = 2
+_WIDTH, _HEIGHT = 9.0, 3.5
 _DASHES = ("-", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _UNRESOLVED = "Too few negatives"
 
@@ -98,12 +101,20 @@ def plot_sweep(
 def sweep_figure(result: SweepResult) -> Figure:
     """``plot_sweep`` of FNIR and of TAR, side by side, in the package's print style.
 
+    Each method's heat maps have a row of their own.
+
     Returns:
         The figure, to pass to `save`.
     """
-    with two_panels() as (figure, left, right):
-        plot_sweep(result, "fnir", ax=left)
-        plot_sweep(result, "tar", ax=right)
+    maps = sum(len(values) > 1 for values in result.settings.grid.values()) > 1
+    methods: Sequence[str | None] = result.settings.methods[1:] if maps else [None]
+    with style.theme():
+        figure = Figure(figsize=(_WIDTH, _HEIGHT * len(methods)), layout="constrained")
+        for row, method in zip(
+            figure.subplots(len(methods), 2, squeeze=False), methods, strict=True
+        ):
+            for ax, metric in zip(row, ("fnir", "tar"), strict=True):
+                plot_sweep(result, metric, ax=ax, method=method)
     return figure
 
 
@@ -111,7 +122,7 @@ def sweep_figure(result: SweepResult) -> Figure:
 def two_panels() -> Iterator[tuple[Figure, Axes, Axes]]:
     """A figure as wide as a page and its two axes, to draw on in the print style."""
     with style.theme():
-        figure = Figure(figsize=(9.0, 3.5), layout="constrained")
+        figure = Figure(figsize=(_WIDTH, _HEIGHT), layout="constrained")
         left, right = figure.subplots(1, 2)
         yield figure, left, right
 
@@ -170,7 +181,7 @@ def _lines(
     for index, (method, some) in enumerate(rows.groupby("method", sort=False)):
         for name, colour, part in _series(some, by):
             label = ", ".join(filter(None, [_name(str(method)) * named, name]))
-            dashes = _DASHES[(index if by else index // len(style.PALETTE)) % len(_DASHES)]
+            dashes = _DASHES[(index + index // len(style.PALETTE)) % len(_DASHES)]
             yield label, colour if by else style.PALETTE[index % len(style.PALETTE)], dashes, part
 
 
@@ -181,9 +192,9 @@ def _mark_unresolved(ax: Axes, x: Any, y: Any) -> None:
 
 
 def _is_geometric(values: Any) -> bool:
-    """Whether positive values are spread more evenly on a logarithmic axis, over a factor of 8."""
+    """Whether positive values are spread more evenly on a logarithmic axis, over a factor of 4."""
     values = np.unique(values)
-    if len(values) < 3 or values[0] <= 0 or values[-1] < 8 * values[0]:
+    if len(values) < 3 or values[0] <= 0 or values[-1] < 4 * values[0]:
         return False
     linear, logarithmic = (np.diff(one) for one in (values, np.log(values)))
     return bool(logarithmic.std() / logarithmic.mean() < linear.std() / linear.mean())
@@ -196,11 +207,12 @@ def draw_rates(ax: Axes, summary: pd.DataFrame, x: str, by: str | None, label: s
         _band(ax, baseline.drop_duplicates(x), x, "Baseline", style.BASELINE, "--")
     else:
         for name, colour, rows in _series(baseline, by):
-            _band(ax, rows, x, f"Baseline, {name}", colour, "--")
+            text, shade = (f"Baseline, {name}", colour) if by else ("Baseline", style.BASELINE)
+            _band(ax, rows, x, text, shade, "--")
     for name, colour, dashes, rows in _lines(summary[summary["method"] != Baseline.name], by, True):
         _band(ax, rows, x, name, colour, dashes)
     ax.set(xlabel=symbol(x), ylabel=f"{label} (%)")
-    ax.legend(edgecolor="none")
+    _legend(ax)
 
 
 def draw_gains(ax: Axes, gains: pd.DataFrame, x: str, by: str | None, label: str) -> None:
@@ -209,8 +221,7 @@ def draw_gains(ax: Axes, gains: pd.DataFrame, x: str, by: str | None, label: str
     for name, colour, dashes, rows in _lines(gains, by, gains["method"].nunique() > 1):
         _band(ax, rows, x, name, colour, dashes)
     ax.set(xlabel=symbol(x), ylabel=f"Gain in {label} (points)")
-    if ax.get_legend_handles_labels()[1]:
-        ax.legend(edgecolor="none")
+    _legend(ax)
 
 
 def _band(ax: Axes, rows: pd.DataFrame, x: str, label: str, colour: str, dashes: Any) -> Line2D:
@@ -234,6 +245,27 @@ def _band(ax: Axes, rows: pd.DataFrame, x: str, label: str, colour: str, dashes:
     return ax.plot(rows[x], mean, linestyle=dashes, color=colour, label=label, zorder=above)[0]
 
 
+def _between(helps: Bools, hurts: Bools) -> Bools:
+    """The cells that have a clear gain near them on one side, and a clear loss on the other."""
+
+    def near(cells: Bools, axis: int, step: int) -> Any:
+        padded = np.pad(cells, _REACH)
+        moved = np.any([np.roll(padded, step * far, axis) for far in range(1, _REACH + 1)], axis=0)
+        return moved[_REACH:-_REACH, _REACH:-_REACH]
+
+    sides = [near(helps, axis, s) & near(hurts, axis, -s) for axis in (0, 1) for s in (1, -1)]
+    found: Bools = np.any(sides, axis=0)
+    return found
+
+
+def _legend(ax: Axes) -> None:
+    """Many lines leave no room for it among them."""
+    if (lines := len(ax.get_legend_handles_labels()[1])) > _FEW_LINES:
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, frameon=False)
+    elif lines:
+        ax.legend(edgecolor="none")
+
+
 def _heat_map(ax: Axes, gains: pd.DataFrame, x: str, y: str, label: str) -> None:
     places, edges, indices, continuous = [], [], [], True
     for axis, set_scale, name in ((ax.xaxis, ax.set_xscale, x), (ax.yaxis, ax.set_yscale, y)):
@@ -247,8 +279,8 @@ def _heat_map(ax: Axes, gains: pd.DataFrame, x: str, y: str, label: str) -> None
         even = np.log(places[-1]) if logarithmic else places[-1]
         padded = np.pad(even, 1, "reflect", reflect_type="odd")
         edges.append((np.exp if logarithmic else np.asarray)((padded[1:] + padded[:-1]) / 2))
-        if not numeric or len(values) <= _FEW_TICKS:
-            texts = [f"{value:.3g}" if numeric else style.literal(value) for value in values]
+        if not numeric or np.diff(even).min() >= _TICK_ROOM * np.ptp(even):
+            texts = [style.literal(cell(value) if numeric else value) for value in values]
             axis.set_ticks(places[-1], texts)
             axis.set_ticks([], minor=True)
         continuous &= bool(numeric)
@@ -269,11 +301,7 @@ def _heat_map(ax: Axes, gains: pd.DataFrame, x: str, y: str, label: str) -> None
     _mark_unresolved(ax, across[doubtful], up[doubtful])
     handles = ax.get_legend_handles_labels()[0]
     handles += [Patch(color="0.75", label="Skipped")] * bool(np.isnan(points).any())
-    # A break-even is drawn only where a clear gain and a clear loss lie near each other.
-    near = binary_dilation(helps | hurts) & ~np.isnan(points)
-    for side in (helps, hurts):
-        near &= binary_dilation(side, np.ones((3, 3), bool), _REACH)
-    crossing = np.ma.masked_where(~near, points)
+    crossing = np.ma.masked_where(~(helps | hurts | _between(helps, hurts)), points)
     if continuous and crossing.count() and crossing.min() < 0 < crossing.max():
         ax.contour(*places, crossing, levels=[0], colors="black", linewidths=1.2)
         handles.append(Line2D([], [], color="black", linewidth=1.2, label="Break-even"))

@@ -7,6 +7,7 @@ from typing import Any
 
 from localscore import _checks
 from localscore._options import parse_value, parse_values
+from localscore.scoring.poolings import POOLINGS
 from localscore.sim.settings import SCORING_OPTIONS
 
 OPTIONS = (
@@ -33,7 +34,9 @@ def configure(
     parameters = {name: parse_value(text) for name, text in _assignments(fixed, "--set").items()}
     if misplaced := sorted(parameters.keys() & {*OPTIONS} - {"clusters"}):
         raise ValueError(f"{misplaced[0]} is not a model parameter; give it as --{misplaced[0]}")
-    varied = _assignments(swept, "--vary")
+    varied: dict[str, Any] = _assignments(swept, "--vary")
+    if ":" in varied.get("pooling", ""):
+        varied["pooling"] = [POOLINGS.parse(word.strip()) for word in varied["pooling"].split(",")]
     if both := parameters.keys() & varied.keys():
         raise ValueError(f"{_checks.listing(both)} cannot be both set and varied")
     pinned = {*parameters, *(name for name in SCORING_OPTIONS if options.get(name) is not None)}

@@ -123,7 +123,7 @@ class Mutable(Method):
         ({"method": [MINE, Boost("mine", np.max)]}, "share a name"),
         ({"method": Mutable()}, "frozen=True"),
         ({"method": Boost("wide", lambda top, nearest: nearest)}, r"gave shape \(250, 1\)"),
-        ({"method": Boost("nan", lambda top, nearest: top * np.nan)}, "one finite boost"),
+        ({"method": Boost("nan", lambda top, nearest: top * np.nan)}, "must give finite boosts"),
         ({"method": Boost("writes", lambda top, nearest: top.__imul__(2))}, "read-only"),
         ({"pooling": Pool("all", lambda scores: scores.max())}, "reducing the last axis"),
         ({"metric": Statistic("mean", lambda mated, strangers: mated.mean())}, "scores -inf"),

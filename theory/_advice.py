@@ -21,8 +21,10 @@ def actions(prediction: "Prediction") -> list[str]:
             f"tell what real data will do. For a forecast, give {_spelled(_ANCHORS, ' or ')}: "
             f"the rate without LocalScore. Or best, {_PILOT}."
         ]
+    best = prediction.recommended_k
+    search = prediction.by_k[best].fnir if best else prediction.fnir_gain
     tasks = {
-        "open-set search": (prediction.fnir_gain, _search_k(prediction)),
+        "open-set search": (search, _search_k(prediction)),
         "verification": (prediction.tar_gain, ""),
     }
     return [f"For {task}, {_action(gain)}{k}." for task, (gain, k) in tasks.items() if gain.known]
@@ -46,12 +48,7 @@ def _search_k(prediction: "Prediction") -> str:
     best, by_k = prediction.recommended_k, prediction.by_k
     if best:
         largest = ". That is the largest k measured, so try larger ones too" * (best == max(by_k))
-        return f" with k = {best}, which lowers FNIR by {by_k[best].fnir} points{largest}"
-    if any(gains.fnir.verdict == HELPS for gains in by_k.values()):
-        return (
-            f". That is for k = {prediction.k} alone: another k in the table does better, and gets "
-            "its own answer if you ask for it (k=, or --k)"
-        )
+        return f" with k = {best}{largest}"
     return ""
 
 
@@ -62,6 +59,10 @@ def findings(prediction: "Prediction") -> list[str]:
         _finding(prediction, fnir, prediction.fnir_gain, theorem.open_set, 7),
         _finding(prediction, tar, prediction.tar_gain, theorem.verification, 8),
     ]
+    if (best := prediction.recommended_k) and best != prediction.k:
+        gains = prediction.by_k[best].fnir, prediction.fnir_gain
+        lines[0] = f"{fnir}: helps at k = {best}, by {gains[0]} points."
+        lines[0] += f" At k = {prediction.k} the gain is {gains[1]}."
     if prediction.model != "anchored":
         return lines
     if not prediction.fnir_gain.known:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from localscore import _checks
-from localscore._display.verdicts import HELPS
+from localscore._display.verdicts import CANT_TELL, HELPS
 from localscore.theory import theorem
 from localscore.theory._profile.model import RESOLVED, ProfileModel
 from localscore.theory._profile.rivals import ANY_RANK
@@ -15,6 +15,7 @@ from localscore.theory.gain import Gain
 from localscore.theory.prediction import Gains, Prediction, Theorem1
 from localscore.theory.stats import ScoreStats
 
+_ROUNDING = 0.02  # A paper's rank-1 may be of the whole gallery, and its FNIR of smaller splits.
 _LOWEST_RATE = 1e-8
 _LARGEST_GROWTH = 1e6
 _AS_GOOD = 0.0025
@@ -71,6 +72,11 @@ def predict(
     stats = stats if k is None else stats.for_k(k)
     given = {"fnir": baseline_fnir, "tar": baseline_tar, "rank1": baseline_rank1}
     known = {name: _baseline(rate, name) for name, rate in given.items() if rate is not None}
+    if rank == 1 and known.get("fnir", 1) + known.get("rank1", 1) < 1 - _ROUNDING:
+        raise ValueError(
+            "baseline_fnir cannot be below 1 − baseline_rank1, as a mate that is not first is a "
+            "miss; check that both come from one test"
+        )
     by_k: dict[int, Gains] = {}
     by_correlation: dict[float, Gains] = {}
     if stats.profile and stats.k:
@@ -109,7 +115,7 @@ def predict(
         theorem=_theorem(sized, fpir, far),
         by_k=by_k,
         by_correlation=by_correlation,
-        recommended_k=_recommended(by_k) if gains.fnir.verdict == HELPS else None,
+        recommended_k=_recommended(by_k, gains.fnir),
         missing=_missing(stats, gains),
         notes=tuple(notes),
     )
@@ -182,8 +188,10 @@ def _theorem(stats: ScoreStats, fpir: float, far: float) -> Theorem1:
     )
 
 
-def _recommended(by_k: dict[int, Gains]) -> int | None:
-    helping = {k: gains.fnir.value for k, gains in by_k.items() if gains.fnir.verdict == HELPS}
+def _recommended(by_k: dict[int, Gains], lead: Gain) -> int | None:
+    floor = lead.high if lead.verdict == CANT_TELL else 0.0
+    gains = {k: one.fnir for k, one in by_k.items()}
+    helping = {k: one.value for k, one in gains.items() if one.verdict == HELPS and one.low > floor}
     best = max(helping.values(), default=0)
     return min((k for k, gain in helping.items() if gain >= best - _AS_GOOD), default=None)
 

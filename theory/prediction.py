@@ -67,7 +67,8 @@ class Prediction:
         by_k: The gains at every k that was measured.
         by_correlation: Where a correlation is unknown, the gains at each plausible value of it.
         recommended_k: Of the values of k that help FNIR, that with the best gain. A smaller k wins
-            if it is within a quarter of a point. None unless ``fnir_gain`` itself helps.
+            if it is within a quarter of a point. If ``fnir_gain`` can't tell, only a k whose
+            interval lies wholly above it counts. None if there is no such k.
         missing: The statistics that would give or narrow an answer, by name.
         notes: What was extrapolated or assumed.
     """

@@ -95,6 +95,11 @@ def plan(model: Model, settings: Settings, own: Objects) -> Plan:
         raise ValueError("ScoreMatrices draws one k-NN score per probe, so it has no k; vary mu3")
     if matrices and measured and not alike and (has_k or measured > 1):
         raise ValueError("a profile lacks the nearer neighbours that a method needs; use Resampled")
+    if measured and (rows := [one for one in methods if one.rescores or one.needs.leaders > 1]):
+        raise ValueError(
+            f"a profile describes each probe's top scores only, and {rows[0]} uses the others too; "
+            "sweep the embeddings themselves, with Resampled or as --data"
+        )
     names, known = list(settings.grid), parameters(model)
     inner = [name for name in names if name in ("k", *(KNN_STATISTICS if alike else ()))]
     outer = [name for name in names if name not in inner]

@@ -48,7 +48,8 @@ def build_from(data: Embeddings | ScoreStats, name: str | None, values: Mapping[
     if name not in (None, kind):
         raise ValueError(f"that data is for the model {kind}, not {name}")
     if isinstance(data, ScoreStats):
-        return _with(ScoreMatrices(data), kind, values)
+        values = dict(values)
+        return _with(ScoreMatrices(data, bool(values.pop("gaussian", False))), kind, values)
     options = [field.name for field in dataclasses.fields(Resampled) if field.repr]
     for parameter in values:
         _checks.choice(parameter, f"{kind} parameter", options)

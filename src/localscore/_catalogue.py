@@ -19,7 +19,8 @@ def named(name: str, what: str, *, call: bool = False) -> Any:
     source, _, attribute = name.rpartition(":")
     try:
         module = runpy.run_path if source.endswith(".py") else _namespace
-        found = module(source)[attribute]
+        if (found := module(source).get(attribute)) is None:
+            raise NameError(f"{source} does not define {attribute}")
         return found() if call else found
     except Exception as error:  # Users' code may raise anything.
         raise ValueError(

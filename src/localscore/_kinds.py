@@ -57,6 +57,6 @@ def require_replaceable(path: str | PathLike[str], kind: str, force: bool = Fals
     """Refuse to write a file of one ``kind`` over one of another, unless forced."""
     if not force and (found := kind_of(path)) not in (None, kind):
         raise ValueError(
-            f"{path} holds something other than a {kind} ({found}), and would be lost; choose "
+            f"{path} holds something else ({found}, not {kind}), and would be lost; choose "
             "another name, or replace it with --force (force=True in Python)"
         )

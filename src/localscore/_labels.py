@@ -84,6 +84,21 @@ def names_nobody(labels: Array) -> Bools:
     return np.isin(np.char.lower(labels), _NOBODY)
 
 
+def beside(labels: Array, known: Array) -> Array:
+    """Probes' labels in the type of the ``known`` ones. Among integers, a name is a stranger's.
+
+    Each name then gets a negative number of its own, and a word such as "unknown" gets −1.
+    """
+    if labels.dtype.kind == known.dtype.kind or known.dtype.kind == "U" or known.min() < 0:
+        return labels
+    names, which = np.unique(np.where(names_nobody(labels), "-1", labels), return_inverse=True)
+    numbers = [
+        int(name) if re.fullmatch(r"-1|0|[1-9]\d{0,17}", name) else -2 - place
+        for place, name in enumerate(names.tolist())
+    ]
+    return np.array(numbers)[which]
+
+
 def people_of(labels: Array, enrolled: Bools) -> tuple[Ints, int]:
     """Number the probes' subjects from 0, and count the probes that had no name of their own.
 

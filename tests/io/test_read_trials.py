@@ -194,3 +194,26 @@ def test_trials_in_an_array_file(tmp_path):
     _, _, mated, scores = zip(*TRIALS, strict=True)
     np.savez(tmp_path / "t.npz", scores=scores, labels=mated, model="any")
     assert both(io.read_scores(tmp_path / "t.npz")) == EXPECTED
+
+
+@pytest.mark.parametrize("headers", [("", ""), ("id score\n", "id label\n")])
+def test_scores_and_a_key_with_one_id_each_are_joined_by_it(file, headers):
+    named = [(f"trial_{row}", *trial[1:]) for row, trial in enumerate(TRIALS)]
+    scores = file(headers[0] + lines("es", trials=named))
+    key = file(headers[1] + lines("em", trials=named[::-1]), "key.txt")
+    lists = io.read_scores(scores, key)
+    assert (lists.genuine.tolist()[::-1], lists.impostor.tolist()[::-1]) == EXPECTED
+    with pytest.raises(ValueError, match=r"no score for 1 .* such as 'trial_0'"):
+        io.read_scores(file(headers[0] + lines("es", trials=named[1:])), key)
+
+
+def test_a_grid_of_whole_scores_is_not_taken_for_ids_and_a_score(file):
+    rng = np.random.default_rng(0)
+    grid, ids = rng.integers(300, 600, (40, 3)), np.c_[np.arange(40), rng.integers(2, 9, 40)]
+    paths = [
+        file("\n".join(" ".join(map(str, row)) for row in rows), f"{name}.txt")
+        for name, rows in (("grid", grid), ("ids", np.c_[ids, grid[:, 0]]))
+    ]
+    assert io.read_score_lists(paths[1], paths[1]).genuine.tolist() == grid[:, 0].tolist()
+    with pytest.raises(ValueError, match="more than one could be scores"):
+        io.read_score_lists(*paths)

@@ -17,7 +17,7 @@ def test_min_dcf_is_the_lowest_cost_and_its_threshold_pays_it(prior, decimals, g
     scores, mated = trials(0, 300, decimals, gap)
     scores[:4] = -np.inf
     genuine, impostor = scores[mated], scores[~mated]
-    cost = metrics.min_dcf(genuine, impostor, prior)
+    cost = metrics.min_dcf(genuine, impostor, prior, distance=False)
     assert cost.value == pytest.approx(naive.min_dcf(genuine, impostor, prior))
     assert cost.miss_rate == np.mean(genuine <= cost.threshold)
     assert cost.false_alarm_rate == np.mean(impostor > cost.threshold)
@@ -61,12 +61,12 @@ def test_costs_refuse_undefined_input(metric):
 @pytest.mark.parametrize("size", [20, 1500])
 def test_fold_accuracy_matches_its_twin(size, decimals, gap):
     scores, mated = trials(4, size, decimals, gap)
-    found = metrics.fold_accuracy(scores, mated)
+    found = metrics.fold_accuracy(scores, mated, distance=False)
     expected = naive.fold_accuracies(scores, mated, np.arange(size) // (size // 10))
     np.testing.assert_allclose(found.accuracies, expected)
     assert found.standard_error == pytest.approx(np.std(expected, ddof=1) / 10**0.5)
     folds = np.array(list("abc"))[np.arange(size) % 7 % 3]
-    found = metrics.fold_accuracy(scores, mated, folds)
+    found = metrics.fold_accuracy(scores, mated, folds, distance=False)
     np.testing.assert_allclose(found.accuracies, naive.fold_accuracies(scores, mated, folds))
 
 
@@ -154,3 +154,25 @@ def test_a_group_without_errors_or_trials():
     assert np.isnan([found.far.values[0], found.far.high[0], found.far.ratio]).all()
     with pytest.raises(ValueError, match="distinct values, not 1"):
         metrics.group_rates([0.9, 0.9, 0.1, 0.5], [1, 1, 1, 0], list("aaaa"), subjects)
+
+
+def test_distances_are_noticed_and_give_the_same_figures_once_declared():
+    scores, mated = trials(0, 400, 6, 2)
+    rows, labels = np.arange(400), np.arange(40) % 10
+    matrix = scores[rows[:, None] * np.arange(40) % 400] / 2 + (rows[:, None] % 10 == labels)
+    figures = [
+        lambda s, **how: metrics.fold_accuracy(s * scores, mated, **how).thresholds * s,
+        lambda s, **how: metrics.retrieval(s * matrix, labels, rows % 10, **how).cmc,
+        lambda s, **how: (
+            metrics.group_rates(s * scores, mated, rows % 2, (rows, rows), **how).threshold * s
+        ),
+    ]
+    for figure in figures:
+        np.testing.assert_allclose(figure(-1, distance=True), figure(1))
+        with pytest.raises(ValueError, match="look reversed"):
+            figure(-1)
+    lists = -scores[mated], -scores[~mated]
+    with pytest.warns(UserWarning, match="look reversed"):
+        assert metrics.min_dcf(*lists).value == pytest.approx(1, abs=0.02)
+    cost, plain = metrics.min_dcf(*lists, distance=True), metrics.min_dcf(-lists[0], -lists[1])
+    assert (cost.value, cost.threshold) == (plain.value, -plain.threshold)

@@ -220,3 +220,16 @@ def test_thresholds_recalled_from_an_evaluation_are_exact_with_ties_and_cameras(
         calibration.threshold,
         calibration.far_threshold,
     ]
+
+
+def test_strangers_may_have_names_beside_integer_labels_and_nobody_is_enrolled_as_unknown():
+    x, y = ls.sim.demo_embeddings(60)
+    gallery, names = ls.Gallery(x[y < 30], y[y < 30]), np.where(y < 50, y.astype(str), "unknown")
+    numbered = gallery.calibrate(probes=x, probe_labels=np.where(y < 50, y, -1)).threshold
+    assert gallery.calibrate(probes=x, probe_labels=names).threshold == numbered
+    names = np.where(y == 40, "ann", names)
+    assert gallery.calibrate(probes=x, probe_labels=names).threshold == numbered
+    gallery = ls.Gallery(x, y.astype(str))
+    gallery.calibrate()
+    with pytest.raises(ValueError, match="for rejected probes"):
+        gallery.add(x[0] + 1, "unknown")

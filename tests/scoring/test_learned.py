@@ -130,7 +130,7 @@ def test_it_keeps_to_the_baseline_where_noise_is_alike_in_every_direction(sample
     )
     gallery = ls.Gallery(x, y.repeat(samples))
     assert fnir(gallery, probes, truth, "learned") == fnir(gallery, probes, truth, "baseline")
-    gallery.calibrate(method="learned")
+    gallery.calibrate(far=0.01, method="learned")
     chances = np.array([gallery.authenticate(probes[:50], s).probabilities for s in y])
     assert chances.sum(axis=0).max() <= 1 + 1e-4
     np.testing.assert_allclose(chances.max(axis=0), gallery.identify(probes[:50]).probabilities)
@@ -341,3 +341,26 @@ def test_thresholds_hold_for_unseen_people():
         found.append([gallery.identify(strangers).accepted.mean() / 0.01, far / 1e-3])
     ratios = np.mean(found, axis=0)
     assert ((ratios > 0.5) & (ratios < 1.15)).all(), ratios
+
+
+def test_removing_a_name_erases_it_from_the_background(tmp_path):
+    (x, y), (others, who) = people(1, 30, 4), people(2, 20, 4)
+    gallery, names = ls.Gallery(x, y.astype(str)), np.char.add("b", who.astype(str))
+    gallery.calibrate(0.1, method=Learned(others, names))
+    with pytest.raises(ValueError, match="takes it out of the background"):
+        gallery.add(others[:2] + 1, "b0")
+    gallery.remove("b0")
+    gallery.save(tmp_path / "people.npz")
+    with np.load(tmp_path / "people.npz") as stored:
+        assert not any(np.array_equal(array, others) for array in stored.values())
+    assert gallery.scoring.method == Learned(others[4:], names[4:])
+    gallery.add(others[:3], "b0")
+    assert gallery.search(others[3]).labels[0, 0] == "b0"
+
+
+def test_it_says_when_a_change_makes_it_fall_back():
+    gallery, probes, _ = sides(subjects=12)
+    gallery.calibrate(0.1, method="learned")
+    gallery.remove([0, 1, 2])
+    with pytest.warns(UserWarning, match="falls back"):
+        assert gallery.identify(probes).probabilities is None

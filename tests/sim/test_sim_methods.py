@@ -113,7 +113,7 @@ def test_a_heat_map_draws_a_break_even_only_between_clear_signs(loss, contours):
     grid = {"sigma": [0.01, 0.02, 0.04], "k": [1, 4, 16, 64]}
     ax = with_gains(grid, [[0.02, 0.01, 1e-5, loss]] * 3).plot(ax=Figure().subplots())
     assert sum(isinstance(one, ContourSet) for one in ax.collections) == contours
-    assert (ax.get_xscale(), ax.get_yscale()) == ("linear", "log")
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
     assert len(ax.collections[1].get_offsets()) == 6 - 3 * contours
 
 

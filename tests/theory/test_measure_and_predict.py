@@ -125,8 +125,8 @@ def test_recommends_the_k_that_evaluate_prefers():
     gallery = ls.Gallery(drawn.gallery, drawn.gallery_labels, similarity=drawn.similarity)
     data, ks = (gallery, drawn.probes, drawn.probe_labels), [1, 5, 30, 100]
     fnir = [evaluated(data, k, fpir=0.05)["fnir"][1] for k in ks]
-    prediction = theory.predict(ls.measure(*data, k=ks), fpir=0.05)
-    assert prediction.recommended_k == ks[np.argmin(fnir)] != 1
+    stats = ls.measure(*data, k=ks)
+    assert theory.predict(stats, fpir=0.05).recommended_k == ks[np.argmin(fnir)] != 1
 
 
 @pytest.mark.parametrize(

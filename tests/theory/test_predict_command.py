@@ -38,7 +38,7 @@ def test_json_is_the_library_result(cli):
 
 def test_moments_as_flags(cli, tmp_path):
     text = cli("predict", *MOMENTS, "--plot", "gain.png").stdout
-    assert all(part in text for part in ("can't tell", "rho_mated", "mu3* = 0.5657"))
+    assert all(part in text for part in ("can't tell", "--baseline-fnir", "mu3* = 0.5657"))
     assert (tmp_path / "gain.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -47,6 +47,21 @@ def test_a_papers_table_as_flags(cli):
     stats = ScoreStats(**{name.replace("-", "_"): x for name, x in NUMBERS.items()}, rank1=0.95)
     expected = predict(stats, rank=20, baseline_fnir=0.3, baseline_tar=0.8)
     assert json.loads(cli("predict", *MOMENTS, *flags.split()).stdout) == expected.to_dict()
+
+
+def test_baselines_that_contradict_each_other_are_refused(cli):
+    flags = "--baseline-fnir", "5%", "--baseline-rank1", "80%"
+    assert "cannot be below" in cli("predict", *MOMENTS, *flags, code=2).stderr
+
+
+def test_with_data_non_mated_is_the_share_that_leaves(cli):
+    embeddings, labels = views(0, subjects=40)
+    np.savez("pilot.npz", embeddings=embeddings, labels=labels)
+    cli("predict", "pilot.npz", "--non-mated", "50%", "--save", "stats.json")
+    assert ScoreStats.load("stats.json").subjects == 20
+    sweep = "sweep", "--data", "stats.json", "--trials", 2
+    assert "top scores only" in cli(*sweep, "--method", "as-norm", code=2).stderr
+    assert cli(*sweep, "--set", "gaussian=true").stdout != cli(*sweep).stdout
 
 
 def test_json_embeddings_are_not_taken_for_statistics(cli, tmp_path):

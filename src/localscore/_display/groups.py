@@ -35,5 +35,5 @@ def gap(name: str, rates: "GroupRates") -> str:
         f"{_rate(rates.values[at])}% in group {rates.groups[at]}" for at in (top, bottom)
     )
     ratio = "" if math.isinf(rates.ratio) else f", a ratio of {rates.ratio:.2f}"
-    doubt = "" if rates.apart else ", but the intervals overlap"
+    doubt = "" if rates.low[top] > rates.high[bottom] else ", but the intervals overlap"
     return f"{name} is {worst} and {best}{ratio}{doubt}."

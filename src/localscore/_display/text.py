@@ -42,8 +42,14 @@ def joined(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def threshold(value: float | None) -> str:
+def threshold(value: float | None, distance: float | None = None) -> str:
     """A threshold to six digits. It is rounded up, so that it admits nobody more."""
     if value is None or not math.isfinite(value):
         return cell(value)
-    return f"{float(Context(6, ROUND_CEILING).create_decimal(repr(value))):.6g}"
+    digits = f"{float(Context(6, ROUND_CEILING).create_decimal(repr(value))):.6g}"
+    return f"{digits} (distance {distance:.6g})" if distance and distance > 0 else digits
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 cluster" or "2.5 false alarms"."""
+    return f"{count:g} {noun}{'s' * (count != 1)}"

@@ -210,7 +210,7 @@ def command(
     outputs.check([*request.paths(), background], force)
     reports, extras = request.run(options)
     by = "clusters" if clusters else "data"
-    tables = Tables(
-        reports, by, replicates, median, t_tests, thresholds, request.source(background)
-    )
+    halved = bool(next(iter(reports.values())).protocol["deployed_samples"])
+    source = request.source(background, halved)
+    tables = Tables(reports, by, replicates, median, t_tests, thresholds, source)
     outputs.write(tables, extras, request.title(), demo)

@@ -108,14 +108,15 @@ class Request:
         sources = (f.data or f.scores or f.probes for f in self.files.values())
         return DEMO_TITLE if self.demo else ", ".join(path.name for path in sources if path)
 
-    def source(self, background: Path | None) -> tuple[str, ...]:
+    def source(self, background: Path | None, halved: bool) -> tuple[str, ...]:
         """The options with which ``localscore score`` enrols the same gallery, if it can."""
         files, reader = self.files.get(""), self.reader
         if files is None or not (path := files.data or files.gallery):
             return ()
         options = {
             "gallery": path, "gallery-labels": files.labels or files.gallery_labels,
-            "calibration-probes": None if files.probe_labels else files.probes,
+            "calibration-probes": None if halved else files.probes or path,
+            "calibration-labels": files.probe_labels,
             "similarity": self.similarity, "weights": self.weights, "templates": self.templates,
             "columns": reader.columns, "label-column": reader.label_column,
             "similar-labels": reader.similar_labels, "background": background,
@@ -146,7 +147,7 @@ class Request:
         options = options | {"recognizability": self._weighting(), "rng": self.seed}
         templates = None if self.templates is None else self.reader.samples(self.templates)
         similarities = self._similarities()
-        sides = self._sides(similarities, options["allow_overlap"])
+        sides, whole = self._sides(similarities, options["allow_overlap"])
         source, probes = next(iter(sides.values()))
         groups = None if self.groups is None else probes.column(self.groups)
         values = {name: side.embeddings for name, (_, side) in sides.items()}
@@ -159,16 +160,20 @@ class Request:
             options["splits"] = int(self.splits)
         reports = {}
         for name, clusters in self.clusters.items():
-            galleries = {
-                modality: self.reader.enrol(
-                    source, similarities[modality], clusters, self.weights, templates
-                )
-                for modality, (source, _) in sides.items()
-            }
+            sources = {modality: source for modality, (source, _) in sides.items()}, whole
+            galleries, deployed = (
+                {
+                    modality: self.reader.enrol(
+                        source, similarities[modality], clusters, self.weights, templates
+                    )
+                    for modality, source in some.items()
+                }
+                for some in sources
+            )
             reports[name] = evaluate(
                 galleries.get("", galleries), values.get("", values), probes.labels,
                 probe_cameras=probes.cameras, progress=sys.stderr.isatty(), copy=False,
-                timed=bool(name), **options,
+                timed=bool(name), deployed=deployed.get("", deployed or None), **options,
             )  # fmt: skip
         extras = Extras(trapezoid=self.trapezoid)
         if groups is not None:
@@ -221,8 +226,8 @@ class Request:
 
     def _sides(
         self, similarities: dict[str, str | None], allow_overlap: bool
-    ) -> dict[str, tuple[Source, Embeddings]]:
-        """Each modality's gallery and probes. Single files are all halved by the same rows."""
+    ) -> tuple[dict[str, tuple[Source, Embeddings]], dict[str, Embeddings]]:
+        """Each modality's gallery and probes, and any single files, all halved by the same rows."""
         found = {name: self._read(files) for name, files in self.files.items()}
         whole = {name: one for name, one in found.items() if isinstance(one, Embeddings)}
         if whole:
@@ -237,10 +242,10 @@ class Request:
             return {
                 name: loading.halves(one, enrolled, similarities[name], allow_overlap)
                 for name, one in whole.items()
-            }
+            }, whole
         sides = {name: one for name, one in found.items() if isinstance(one, tuple)}
         _same_rows({name: probes for name, (_, probes) in sides.items()})
-        return sides
+        return sides, {}
 
 
 def _same_rows(samples: dict[str, Embeddings]) -> Embeddings:

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from localscore import io
-from localscore._display.table import Part, as_text
+from localscore._display.table import Part, Table, as_text
 from localscore._display.text import percent, printable
 from localscore._files import write_text
 from localscore._kinds import LATEX, PAGE, PICTURE, RESULTS
@@ -15,6 +15,9 @@ from localscore.cli import _output
 from localscore.metrics import Retrieval
 from localscore.protocol import GroupReport
 from localscore.protocol.tables import Tables
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PLOT_FORMATS = ("png", "pdf")
 _RANKS, _MOST_RANKS = (1, 5, 10, 20), 1000
@@ -28,19 +31,43 @@ class Extras:
     groups: GroupReport | None = None
     retrieval: Retrieval | None = None
 
+    def _figures(self) -> dict[int | None, float]:
+        """The CMC at some ranks, after the mAP under None."""
+        if (found := self.retrieval) is None:
+            return {}
+        return {None: found.map} | {r: found.cmc[r - 1] for r in _RANKS if r <= len(found.cmc)}
+
+    def _cells(self) -> dict[str, str]:
+        return {f"rank-{r}" if r else "mAP": percent(v) for r, v in self._figures().items()}
+
     def ranking(self) -> list[str]:
         """The retrieval in a sentence, if it was measured."""
         if (found := self.retrieval) is None:
             return []
-        ranks = (f"rank-{r} {percent(found.cmc[r - 1])}%" for r in _RANKS if r <= len(found.cmc))
+        first, *ranks = (f"{name} {value}%" for name, value in self._cells().items())
         return [
-            f"Retrieval by sample, of {found.probes:,} probes: mAP {percent(found.map)}%"
+            f"Retrieval by sample, of {found.probes:,} probes: {first}"
             f"{' (trapezoid)' * self.trapezoid}, {', '.join(ranks)}."
         ]
 
     def parts(self) -> list[Part]:
         """Both in full."""
         return [*self.ranking(), *(self.groups.parts() if self.groups else [])]
+
+    def below(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        """A table of results with a row for each group's rate and each figure of retrieval."""
+        import pandas as pd
+
+        more = [self.groups.rates().rename(columns={"value": "mean"})] if self.groups else []
+        rows = [("cmc" if rank else "map", rank, value) for rank, value in self._figures().items()]
+        more += [pd.DataFrame(rows, columns=["metric", "target", "mean"])] * bool(rows)
+        return pd.concat([table, *more], ignore_index=True)
+
+    def to_latex(self) -> str:
+        """Both as tables, to follow others."""
+        cells = {name: [value] for name, value in self._cells().items()}
+        parts = [Table(cells, "Retrieval by sample, in per cent.")] * bool(cells) + self.parts()
+        return "".join(f"\n{part.to_latex()}" for part in parts if isinstance(part, Table))
 
     def record(self) -> dict[str, Any]:
         """Both as plain values, for JSON."""
@@ -103,9 +130,10 @@ class Outputs:
 
     def _write_files(self, tables: Tables, extras: Extras, title: str, demo: bool) -> None:
         if self.csv is not None:
-            io.write_table(tables.flat().assign(data=title) if demo else tables.flat(), self.csv)
+            flat = extras.below(tables.flat())
+            io.write_table(flat.assign(data=title) if demo else flat, self.csv)
         if self.latex is not None:
-            write_text(self.latex, tables.to_latex(f"Results on {title}."))
+            write_text(self.latex, tables.to_latex(f"Results on {title}.") + extras.to_latex())
         if self.plots is not None:
             from localscore.figures import evaluation, groups, style
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from localscore._kinds import PAGE, PICTURE
+from localscore._options import parse_value
 from localscore.cli import _inputs, _output
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class _Data:
     similarity: str | None
     pooling: str | None
     splits: int | None
+    non_mated: str | None
     seed: int
     allow_overlap: bool
     similar_labels: str | None
@@ -49,8 +51,11 @@ class _Data:
 
     def protocol(self) -> dict[str, Any]:
         """The arguments that ``measure`` and ``evaluate`` share."""
+        from localscore.scoring.poolings import POOLINGS
+
         return {
-            "pooling": self.pooling,
+            "pooling": self.pooling and POOLINGS.parse(self.pooling),
+            "non_mated": _inputs.rate(self.non_mated or "0.2", "non-mated"),
             "splits": self.splits,
             "rng": self.seed,
             "allow_overlap": self.allow_overlap,
@@ -100,12 +105,15 @@ def command(
     labels: _inputs.Labels = None,
     gallery_labels: _inputs.GalleryLabels = None,
     probe_labels: _inputs.ProbeLabels = None,
+    data_cameras: _inputs.DataCameras = None,
+    gallery_cameras: _inputs.GalleryCameras = None,
+    probe_cameras: _inputs.ProbeCameras = None,
     columns: _inputs.Columns = None,
     label_column: _inputs.LabelColumn = None,
     cameras: _inputs.Cameras = True,
     distance: _inputs.Distance = None,
     similarity: _inputs.Similarity = None,
-    pooling: Annotated[str | None, _option("center, mean, max, min, evm or rerank.")] = None,
+    pooling: Annotated[str | None, _option(_inputs.POOLINGS_HELP)] = None,
     splits: Annotated[int | None, _option("Splits to measure over.  [default: 50]")] = None,
     allow_overlap: _inputs.AllowOverlap = False,
     similar_labels: _inputs.SimilarLabels = None,
@@ -119,7 +127,10 @@ def command(
     mu4: Annotated[Number, _option("Mean of the non-mated probes' k-NN scores.")] = None,
     sigma4: Annotated[Number, _option("Their standard deviation.")] = None,
     mated: Annotated[Number, _option("Number of mated probes behind the moments.")] = None,
-    non_mated: Annotated[Number, _option("Number of non-mated probes behind them.")] = None,
+    non_mated: Annotated[
+        str | None,
+        _option("Number of non-mated probes; with data, the share of subjects in a split (20%)."),
+    ] = None,
     rho_mated: Annotated[Number, _option("Correlation of genuine and k-NN scores.")] = None,
     rho_non_mated: Annotated[Number, _option("That of non-mated top and k-NN scores.")] = None,
     mu_top: Annotated[Number, _option("Mean of the non-mated probes' top scores.")] = None,
@@ -131,9 +142,11 @@ def command(
     """Predict LocalScore's gain and the best k, from statistics, moments or a pilot's data."""
     from localscore.theory.forecast import check_targets, predict
 
+    has_file = bool(inputs or gallery or scores)
     required = {
         "mu1": mu1, "sigma1": sigma1, "mu2": mu2, "sigma2": sigma2, "mu3": mu3, "sigma3": sigma3,
-        "mu4": mu4, "sigma4": sigma4, "mated": mated, "non_mated": non_mated,
+        "mu4": mu4, "sigma4": sigma4, "mated": mated,
+        "non_mated": None if has_file or non_mated is None else parse_value(non_mated),
     }  # fmt: skip
     optional = {
         "rho_mated": rho_mated, "rho_non_mated": rho_non_mated,
@@ -142,20 +155,13 @@ def command(
     files = {
         "gallery": gallery, "probes": probes, "scores": scores, "labels": labels,
         "gallery_labels": gallery_labels, "probe_labels": probe_labels,
+        "data_cameras": data_cameras, "gallery_cameras": gallery_cameras,
+        "probe_cameras": probe_cameras,
     }  # fmt: skip
     data = _Data(
-        files,
-        columns,
-        label_column,
-        cameras,
-        distance,
-        similarity,
-        pooling,
-        splits,
-        seed,
-        allow_overlap,
-        similar_labels,
-    )
+        files, columns, label_column, cameras, distance, similarity, pooling, splits,
+        non_mated if has_file else None, seed, allow_overlap, similar_labels,
+    )  # fmt: skip
     paths, ks = inputs or [], _inputs.counts(k, "k")
     targets = check_targets(_inputs.rate(fpir, "fpir"), _inputs.rate(far, "far"), subjects)
     known = {"fnir": baseline_fnir, "tar": baseline_tar, "rank1": baseline_rank1}
@@ -164,7 +170,6 @@ def command(
         for name, text in known.items()
         if text is not None
     }
-    has_file = bool(paths or gallery or scores)
     _inputs.needs(not has_file, "the other moments as flags, not a file", **required, **optional)
     _inputs.needs(
         not fig4,
@@ -187,6 +192,8 @@ def command(
     )
     if save:
         stats.save(save, force=force)
+        if baselines:
+            _output.note(f"{save} holds no baseline, so give it again when you use that file.")
     for one in ks:
         stats.for_k(one)
     lead = ks[0] if ks else None

@@ -39,6 +39,9 @@ def command(
         Path | None,
         typer.Option(help="Labelled samples like those to come, to calibrate on. They are saved."),
     ] = None,
+    calibration_labels: Annotated[
+        Path | None, typer.Option(help="A labels file for --calibration-probes.")
+    ] = None,
     threshold: Annotated[
         float | None, typer.Option(help="Accept scores above this, in place of a calibration.")
     ] = None,
@@ -101,6 +104,7 @@ def command(
 
     _inputs.needs(probes, "--probes", claim=claim, claims=claims, threshold=threshold, csv=csv)
     _inputs.needs(add, "--add", add_labels=add_labels, add_as=add_as)
+    _inputs.needs(calibration_probes, "--calibration-probes", calibration_labels=calibration_labels)
     _inputs.at_most_one(claim=claim, claims=claims, top=top > 1)
     _inputs.at_most_one(add_labels=add_labels, add_as=add_as)
     _inputs.at_most_one(save=save, update=update)
@@ -128,9 +132,8 @@ def command(
     if saved and save and save.exists() and save.samefile(gallery):
         raise ValueError(f"to change {gallery} in place, give --update instead of --save")
     sources = [gallery, probes, claims, add, add_labels, templates, gallery_labels]
-    _output.check_outputs(
-        [(save, "gallery"), (csv, RESULTS)], [*sources, calibration_probes, background], force
-    )
+    sources += [calibration_probes, calibration_labels, background]
+    _output.check_outputs([(save, "gallery"), (csv, RESULTS)], sources, force)
 
     reader, target = (
         _inputs.reader(columns, label_column, cameras, similar_labels),
@@ -162,7 +165,7 @@ def command(
         if refit:
             enrolled.refit()
         if calibration_probes is not None:
-            strangers = reader.samples(calibration_probes, part="probes")
+            strangers = reader.samples(calibration_probes, calibration_labels, "probes")
             targets["probes"] = strangers.embeddings
             targets["probe_labels"] = loading.as_known(strangers.labels, enrolled)
         if targets:

@@ -124,6 +124,10 @@ def named(table: Table) -> Table:
         return replace(table, names=_BOB[width])
     if width > 4:
         raise ValueError(f"{table.path} has {width} columns and no header; {_HINT}")
+    if width == 2 and not marks and _names_rows(table, "1") and table.is_numeric("2"):
+        return replace(table, names=["trial", "score"])
+    if width == 2 and marks == ["2"] and _names_rows(table, "1"):
+        return replace(table, names=["trial", "mated"])
     if width == 2 and len(marks) != 1:  # bob's order, in which reading names any bad cell.
         reverse = has_fractions(table, "1") and not has_fractions(table, "2")
         return replace(table, names=["score", "mated"] if reverse else ["mated", "score"])
@@ -147,6 +151,12 @@ def named(table: Table) -> Table:
     roles |= dict.fromkeys(scores, "score")
     sides = iter(["enrol", "test"])
     return replace(table, names=[roles.get(name) or next(sides) for name in table.names])
+
+
+def _names_rows(table: Table, name: str) -> bool:
+    """Whether a column holds words, and each only once."""
+    words = not any(map(_layout.is_number, _cells.distinct(table.text(name)[:50])[0]))
+    return words and len(pc.unique(table.text(name))) == len(table) > 2
 
 
 def _is_bob(table: Table, marks: list[str]) -> bool:

@@ -98,6 +98,7 @@ class Trials:
         folds: (trials,) each trial's fold, as in LFW's list.
         distance: Whether the file itself declares distances, where lower is more alike.
         attacks: How many rows were left out as presentation attacks.
+        names: (trials,) each trial's own id, where it has one in place of a pair.
     """
 
     scores: Floats | None = None
@@ -109,6 +110,7 @@ class Trials:
     folds: Array | None = None
     distance: bool = False
     attacks: int = 0
+    names: Array | None = None
 
     def __len__(self) -> int:
         held = (self.scores, self.mated, self.pairs)

@@ -28,8 +28,8 @@ def read_scores(
     Args:
         path: Two ids, a score and a mark of the genuine trials, in any order; or the score and
             mark alone. bob's formats give the claimed and the real subject in place of the mark.
-        key: A list of trials with those marks, if ``path`` has none. The two are joined by both
-            ids, or row by row if either has no ids.
+        key: A list of trials with those marks, if ``path`` has none. The two are joined by
+            their ids, or row by row if either has no ids.
         groups: The name of a column, in either file, that gives each trial's group.
         similar_labels: As in `Gallery`, for the subjects that bob's formats name.
 
@@ -143,7 +143,7 @@ def _score_name(table: Table) -> str:
                 f"{path} has commas, which could mark decimals or separate columns; use decimal "
                 "points, or add a header that names the column 'score'"
             )
-        if len(fractions) > 1 or len(names) > min(len(table), 5):
+        if len(fractions) > 1 or len(names) > min(len(table), 5) or _is_grid(table):
             raise ValueError(
                 f"{path} has {len(names)} columns, and more than one could be scores; put one "
                 "score on each line, or add a header that names the column 'score'"
@@ -165,6 +165,16 @@ def _score_name(table: Table) -> str:
             "list of one kind; give the file alone"
         )
     return name
+
+
+def _is_grid(table: Table) -> bool:
+    """Whether every column is of numbers that are spread like the last one's, and in no order."""
+    if not all(map(table.is_numeric, table.names)):
+        return False
+    values = table.numbers(range(len(table.names)), missing=True)[:10_000]
+    low, high = np.nanquantile(values, [0.25, 0.75], axis=0)
+    alike = (low < high[-1]) & (high > low[-1]) & (np.diff(values, axis=0) < 0).any(axis=0)
+    return bool(alike.all()) and not _roles.flag_columns(table)
 
 
 def _kinds(table: Table, name: str) -> set[int | None]:

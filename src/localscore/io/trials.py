@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -86,6 +87,9 @@ def from_table(
     elif (sides := _sides(table, {score, mark}, groups)) and ids:
         names, pairs = _roles.numbered(table, sides)
         found = replace(found, ids=names, pairs=pairs)
+    if ids and not (claimed or sides) and (lone := _lone_id(table, {score, mark}, groups)):
+        names, places = _roles.numbered(table, [lone])
+        found, sides = replace(found, names=names[places[0]]), [lone]
     if (fold := _names.pick(table.names, _FOLD, path)) is not None:
         found = replace(found, folds=table.values(fold))
     if groups and (column := _names.pick(table.names, [[_names.key(groups)]], path)):
@@ -122,15 +126,23 @@ def _attacks(table: Table, kinds: Array | None) -> Bools:
 def _sides(table: Table, taken: set[str | None], groups: str | None) -> list[str]:
     """The two columns of ids: those so named, or else the only two left."""
     named = [_names.pick(table.names, role, table.path) for role in (_roles.FIRST, _roles.SECOND)]
-    if None in named:
-        others = {"fold", _names.key(groups or "")}
-        named = [
-            name for name in table.names if name not in taken and _names.key(name) not in others
-        ]
+    named = _others(table, taken, groups) if None in named else named
     usable = [name for name in named if name and table.is_plain(name)]
     # Columns that only may be ids must not stop the reading of a file that needs none.
     whole = len(usable) == 2 and not any(_cells.is_blank(table.text(n)).any() for n in usable)
     return usable if whole else []
+
+
+def _others(table: Table, taken: set[str | None], groups: str | None) -> list[Any]:
+    known = {"fold", _names.key(groups or "")}
+    return [name for name in table.names if name not in taken and _names.key(name) not in known]
+
+
+def _lone_id(table: Table, taken: set[str | None], groups: str | None) -> str | None:
+    """The only other column, if it names each trial once."""
+    name, *more = _others(table, taken, groups) or [None]
+    once = name and not more and table.is_plain(name) and len(table.distinct(name)[0]) == len(table)
+    return name if once else None
 
 
 def _meaning(trials: Trials, columns: list[str], has_header: bool) -> str:
@@ -141,24 +153,31 @@ def _meaning(trials: Trials, columns: list[str], has_header: bool) -> str:
 
 
 def joined(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> Trials:
-    """The key's trials, with the scores of another file: by both ids, or else row by row."""
+    """The key's trials, with the scores of another file: by their ids, or else row by row."""
     if scored.scores is None or key.mated is None:
         path, lacks = (path, "scores") if scored.scores is None else (key_path, "truth")
         raise ValueError(
             f"{path} has no column of {lacks}; a score file is like 'enrol test 0.7', and its key "
             "like 'enrol test target' or '1 enrol test'"
         )
-    if scored.pairs is None or key.pairs is None:
+    if scored.names is not None and key.names is not None:
+        rows = _rows(_as_pairs(scored), _as_pairs(key), path, key_path)
+    elif scored.pairs is None or key.pairs is None:
         if len(scored) != len(key):
             raise ValueError(
                 f"{path} has {len(scored):,} scores for the {len(key):,} trials of {key_path}; "
                 "without two ids in both files, they must match row by row"
             )
-        rows: Ints = np.arange(len(key))
+        rows = np.arange(len(key))
+        understood(key_path, f"the truth of each score of {path}, row by row")
     else:
         rows = _rows(scored, key, path, key_path)
     groups = key.groups if scored.groups is None else scored.groups[rows]
     return replace(key, scores=scored.scores[rows], distance=scored.distance, groups=groups)
+
+
+def _as_pairs(trials: Trials) -> Trials:
+    return replace(trials, ids=trials.names, pairs=np.tile(np.arange(len(trials)), (2, 1)))
 
 
 def _rows(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> Ints:
@@ -175,7 +194,10 @@ def _rows(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> In
     places, by_id = np.empty(len(wanted), np.int64), np.argsort(wanted)  # Sorted, they search fast.
     places[by_id] = np.minimum(np.searchsorted(held, wanted[by_id]), len(held) - 1)
     if (missing := np.flatnonzero(held[places] != wanted)).size:
-        pairs = (repr(" ".join(pair)) for pair in key.ids[key.pairs[:, missing[:3]].T].tolist())
+        pairs = (
+            repr(" ".join(pair[: 1 + (key.names is None)]))
+            for pair in key.ids[key.pairs[:, missing[:3]].T].tolist()
+        )
         raise ValueError(
             f"{path} has no score for {len(missing):,} of the {len(key):,} trials in {key_path}, "
             f"such as {', '.join(pairs)}; score them, with the ids in that order, or write nan for "

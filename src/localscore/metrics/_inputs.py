@@ -6,6 +6,9 @@ import numpy as np
 
 from localscore import _checks
 from localscore._types import Bools, Floats
+from localscore.metrics.direction import check_direction
+
+_GLANCE = 4000
 
 
 def score_list(values: Any, name: str, distance: bool | None = False) -> Floats:
@@ -27,15 +30,19 @@ def without_nan(scores: Floats, name: str) -> Floats:
     return scores
 
 
-def flagged_scores(scores: Any, mated: Any) -> tuple[Floats, Bools]:
-    """Each pair's score and whether it is mated, once there are pairs of both kinds."""
-    values = without_nan(score_list(scores, "scores"), "scores")
+def flagged_scores(scores: Any, mated: Any, distance: bool | None = False) -> tuple[Floats, Bools]:
+    """Each pair's similarity and whether it is mated, once there are pairs of both kinds."""
+    values = without_nan(score_list(scores, "scores", distance), "scores")
     flags = _checks.array(mated, "mated")
     if flags.size != len(values) or (flags.dtype != bool and not np.isin(flags, (0, 1)).all()):
         raise ValueError(f"mated must hold 0 or 1 for each of the {len(values):,} scores")
     if flags.all() or not flags.any():
         raise ValueError("there must be both mated and non-mated pairs")
-    return values, flags.ravel().astype(bool, copy=False)
+    flags = flags.ravel().astype(bool, copy=False)
+    if distance is None:
+        some = slice(None, None, len(values) // _GLANCE * 2 + 1)  # Odd, as kinds may alternate.
+        check_direction(values[some][flags[some]], values[some][~flags[some]])
+    return values, flags
 
 
 def target_rates(values: Any, name: str) -> Floats:

@@ -1,6 +1,7 @@
 """The detection costs of speaker recognition: minimum DCF, actual DCF and Cllr."""
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike
 from localscore import _checks
 from localscore._machine import spans
 from localscore.metrics._inputs import score_list, without_nan
-from localscore.metrics.tar import upper_tail
+from localscore.metrics.direction import check_direction
+from localscore.metrics.tar import score_lists, upper_tail
 
 _CHUNK = 1 << 15
 _FACTORS = 16
@@ -48,6 +50,7 @@ def min_dcf(
     *,
     miss_cost: float = 1.0,
     false_alarm_cost: float = 1.0,
+    distance: bool | None = None,
 ) -> Cost:
     """The lowest normalised detection cost at any threshold, as NIST and VoxSRC report it.
 
@@ -60,6 +63,8 @@ def min_dcf(
         prior: The probability of a target trial where the system is used.
         miss_cost: The cost of rejecting a target.
         false_alarm_cost: The cost of accepting a non-target.
+        distance: Whether lower scores are more alike. If that is not said, scores that look
+            reversed get a warning.
 
     Returns:
         The cost, with its threshold and both error rates.
@@ -69,8 +74,12 @@ def min_dcf(
         Cost(value=0.5, threshold=0.5, miss_rate=0.5, false_alarm_rate=0.0)
     """
     per_miss, per_alarm = _weights(prior, miss_cost, false_alarm_cost)
-    positives = without_nan(score_list(genuine, "genuine"), "genuine")
-    negatives = score_list(impostor, "impostor")
+    positives, negatives = score_lists(genuine, impostor, bool(distance))
+    if distance is None:
+        try:
+            check_direction(positives, negatives)
+        except ValueError as error:  # The cost, about 1, is still right for such similarities.
+            warnings.warn(str(error), stacklevel=2)
     # Rejecting everything costs per_miss, so a false alarm rate above this one cannot be best.
     tail = np.sort(upper_tail(negatives, per_miss / per_alarm))
     levels = tail[np.flatnonzero(np.r_[tail[1:] > tail[:-1], True])]
@@ -83,6 +92,7 @@ def min_dcf(
     alarms = (len(tail) - np.searchsorted(tail, levels, "right")) / len(negatives)
     costs = per_miss * misses + per_alarm * alarms
     best = len(costs) - 1 - int(costs[::-1].argmin())
+    levels = -levels if distance else levels
     return Cost(*(float(values[best]) for values in (costs, levels, misses, alarms)))
 
 

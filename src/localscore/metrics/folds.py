@@ -33,7 +33,9 @@ class FoldAccuracy:
     thresholds: Floats
 
 
-def fold_accuracy(scores: ArrayLike, mated: ArrayLike, folds: ArrayLike = 10) -> FoldAccuracy:
+def fold_accuracy(
+    scores: ArrayLike, mated: ArrayLike, folds: ArrayLike = 10, *, distance: bool | None = None
+) -> FoldAccuracy:
     """Each fold's accuracy at the threshold that is most accurate on all the other folds.
 
     That threshold lies midway between two neighbouring scores of the other folds. Of equally good
@@ -43,6 +45,8 @@ def fold_accuracy(scores: ArrayLike, mated: ArrayLike, folds: ArrayLike = 10) ->
         scores: (pairs,) similarities. -inf is a failure that is never accepted.
         mated: (pairs,) 1 or True where both samples are of one subject.
         folds: How many equal runs of consecutive pairs there are, or (pairs,) each pair's fold.
+        distance: Whether lower scores are more alike. If that is not said, scores that look
+            reversed are refused.
 
     Returns:
         The mean accuracy, its spread, and each fold's accuracy and threshold.
@@ -51,7 +55,7 @@ def fold_accuracy(scores: ArrayLike, mated: ArrayLike, folds: ArrayLike = 10) ->
         >>> fold_accuracy([0.9, 0.1, 0.4, 0.2], [1, 0, 1, 0], folds=2).accuracies.tolist()
         [1.0, 0.5]
     """
-    values, flags = flagged_scores(scores, mated)
+    values, flags = flagged_scores(scores, mated, distance)
     fold, count = _fold_numbers(folds, len(values))
     kind = 2 * fold.astype(np.uint8) + flags
     order = np.argsort(kind, kind="stable")
@@ -84,6 +88,7 @@ def fold_accuracy(scores: ArrayLike, mated: ArrayLike, folds: ArrayLike = 10) ->
     accuracies = 1 - errors(thresholds, thresholds).diagonal() / sizes
     deviation = float(accuracies.std(ddof=1))
     mean = float(accuracies.mean())
+    thresholds = -thresholds if distance else thresholds
     return FoldAccuracy(mean, deviation, deviation / count**0.5, accuracies, thresholds)
 
 

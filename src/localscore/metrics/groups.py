@@ -141,6 +141,7 @@ def group_rates(
     *,
     far: float = 0.01,
     threshold: float | None = None,
+    distance: bool | None = None,
 ) -> GroupErrors:
     """Each group's FAR and FRR at the one threshold that gives ``far`` over all the pairs.
 
@@ -154,6 +155,8 @@ def group_rates(
         subjects: Both sides' subjects, each of shape (pairs,).
         far: The target over all groups, under the ``strict`` rule.
         threshold: A fixed threshold to use in place of ``far``.
+        distance: Whether lower scores are more alike. If that is not said, scores that look
+            reversed are refused.
 
     Returns:
         The threshold, and each rate by group with its interval and the ratio of worst to best.
@@ -166,7 +169,7 @@ def group_rates(
     """
     from localscore.metrics._kernels import tally_pairs
 
-    values, flags = flagged_scores(scores, mated)
+    (values, flags), sign = flagged_scores(scores, mated, distance), -1 if distance else 1
     names, codes = group_codes(groups, len(values))
     if len(subjects) != 2:
         raise ValueError("subjects must be two arrays: each pair's first subject, and its second")
@@ -177,10 +180,10 @@ def group_rates(
             values[flags.argmax()], values.compress(~flags), far, distance=False
         ).threshold
     else:
-        threshold = _checks.number(threshold, "threshold")
+        threshold = sign * _checks.number(threshold, "threshold")
     require_memory(64 * people * len(names), "counting by subject", "use fewer groups")
     counts = np.zeros((2, 2, people + 1, len(names)), np.int64)
     tally_pairs(values > threshold, flags, codes, first, second, counts)
     (impostor, genuine), trials = counts.astype(float), counts.sum(axis=1, dtype=float)
     accepts, rejects = Tally(impostor[1], trials[0]), Tally(genuine[0], trials[1])
-    return GroupErrors(float(threshold), accepts.rates(names), rejects.rates(names))
+    return GroupErrors(sign * float(threshold), accepts.rates(names), rejects.rates(names))

@@ -11,8 +11,10 @@ from localscore._codes import encode
 from localscore._labels import is_junk, positions
 from localscore._machine import in_threads, shares
 from localscore._types import Floats, Ints
+from localscore.metrics.direction import check_direction, some_pairs
 
 _BLOCK_SCORES = 1 << 23
+_GLANCE = 16  # Rows that show the scores' direction.
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def retrieval(
     probe_cameras: ArrayLike | None = None,
     *,
     trapezoid: bool = False,
-    distance: bool = False,
+    distance: bool | None = None,
 ) -> Retrieval:
     """mAP and CMC by sample, under Market-1501's single-query protocol.
 
@@ -57,7 +59,8 @@ def retrieval(
         probe_cameras: (probes,) camera ids.
         trapezoid: Average each precision with the one a rank earlier, as Market-1501's own MATLAB
             code does. It is never higher than the plain mean.
-        distance: Whether lower scores are more alike.
+        distance: Whether lower scores are more alike. If that is not said, scores that look
+            reversed are refused.
 
     Returns:
         The mAP, the CMC and each probe's average precision.
@@ -82,6 +85,11 @@ def retrieval(
         own = _checks.labels(probe_cameras, "probe_cameras", rows)
         cameras = seen_by, positions(names, own, "probe_cameras")
         owner = np.where(is_junk(subjects)[owner], -1, owner)
+
+    if distance is None:
+        some = slice(None, None, rows // _GLANCE + 1)
+        glance = _checks.floats(matrix[some], "scores")
+        check_direction(*some_pairs(glance, np.where(mates < 0, -2, mates)[some], owner))
 
     def block(span: slice) -> Floats:
         values = _checks.floats(matrix[span], "scores")

@@ -61,7 +61,10 @@ def upper_tail(scores: Floats, rate: float) -> Floats:
     return tail if enough and tail.max() < np.inf else without_nan(scores, "impostor")
 
 
-def _lists(genuine: ArrayLike, impostor: ArrayLike, distance: bool | None) -> tuple[Floats, Floats]:
+def score_lists(
+    genuine: ArrayLike, impostor: ArrayLike, distance: bool | None
+) -> tuple[Floats, Floats]:
+    """Both as similarities. NaN is not looked for among the impostor scores."""
     positives = without_nan(score_list(genuine, "genuine", distance), "genuine")
     negatives = score_list(impostor, "impostor", distance)
     if distance is None:
@@ -100,7 +103,7 @@ def tar_at_far(
         (0.75, 0.3)
     """
     rates = target_rates(far, "far")
-    positives, negatives = _lists(genuine, impostor, distance)
+    positives, negatives = score_lists(genuine, impostor, distance)
     tail = upper_tail(negatives, float(rates.max()))
     point = operating_point(positives, tail, rates, rule, total=len(negatives))
     return point.as_distances(distance)
@@ -112,7 +115,7 @@ def roc(genuine: ArrayLike, impostor: ArrayLike, *, distance: bool | None = None
     Returns:
         Every corner of the curve.
     """
-    positives, negatives = _lists(genuine, impostor, distance)
+    positives, negatives = score_lists(genuine, impostor, distance)
     return curve_of(positives, without_nan(negatives, "impostor"), distance)
 
 

@@ -1,6 +1,7 @@
 """What a setting would do in use: its calibrated thresholds, and the rates at a fixed one.
 
-The probes play strangers against the whole gallery, exactly as in ``Gallery.calibrate``.
+The probes play strangers against the whole gallery, exactly as in ``Gallery.calibrate``. Where they
+are to be enrolled as well, that larger gallery is calibrated on its own samples.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,8 @@ from localscore.protocol.fusion import FusedLoop
 from localscore.protocol.outcomes import Outcome, Targets
 from localscore.scoring.calibration.negatives import Negatives
 from localscore.scoring.calibration.strangers import Cast, rehearse_strangers
-from localscore.scoring.calibration.thresholds import threshold_at
+from localscore.scoring.calibration.thresholds import rehearsed, threshold_at
+from localscore.scoring.enrolled import Enrolled
 from localscore.scoring.loop import Loop
 
 _AUDITED_RATE = 0.01  # Sets how many strangers play in an audit that has no targets.
@@ -19,10 +21,11 @@ _AUDITED_RATE = 0.01  # Sets how many strangers play in an audit that has no tar
 
 def add_thresholds(
     outcomes: list[Outcome], loop: Loop | FusedLoop, person: Ints, metrics: Sequence[Metric],
-    targets: Targets, fixed: float | None,
+    targets: Targets, fixed: float | None, deployed: Enrolled | None,
 ) -> None:  # fmt: skip
     """Fill in each arm's thresholds or its refusals, and its audit of a ``fixed`` threshold."""
-    gallery, audited = loop.comparisons[0].gallery, [_AUDITED_RATE] * (fixed is not None)
+    gallery = loop.comparisons[0].gallery if deployed is None else deployed
+    audited = [_AUDITED_RATE] * (fixed is not None)
     subjects, casts = len(gallery.subjects), {}
     if fpir := targets.fpir or audited:
         casts["FPIR"] = Cast.for_fpir(min(fpir))
@@ -31,10 +34,15 @@ def add_thresholds(
     if far := targets.far or audited:
         casts["FAR"] = Cast.for_far(min(far), subjects)._replace(far=max(far))
     try:
-        played = rehearse_strangers(
-            loop.comparisons, person, loop.again, list(casts.values()), loop.depends_on_others,
-            loop.as_strangers,
-        )  # fmt: skip
+        if deployed is None:
+            played = rehearse_strangers(
+                loop.comparisons, person, loop.again, list(casts.values()), loop.depends_on_others,
+                loop.as_strangers,
+            )  # fmt: skip
+        elif isinstance(loop, Loop):
+            played = rehearsed(deployed, loop.shared, list(casts.values()))
+        else:
+            raise ValueError("fused modalities need a separate gallery and probes")
     except ValueError as error:  # Such as a k too large for the gallery less a subject.
         for outcome in outcomes:
             outcome.refusals.append(str(error))
@@ -51,6 +59,8 @@ def add_thresholds(
                     reading.distance = loop.arms[arm].distance(gallery, found.value)
         if fixed is not None:
             outcome.audit = _audit(loop, arm, negatives, targets.rank, fixed)
+            if deployed is not None and loop.arms[arm].method.learns:
+                outcome.audit |= {"fnir": None, "tar": None}  # The half's fit has another scale.
 
 
 def _audit(

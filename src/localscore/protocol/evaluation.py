@@ -26,6 +26,7 @@ from localscore.protocol.outcomes import Setting, Targets
 from localscore.protocol.recommendation import complexity
 from localscore.protocol.report import Report, Source
 from localscore.protocol.series import Series
+from localscore.scoring.enrolled import Enrolled
 from localscore.scoring.galleries.base import BaseGallery
 from localscore.scoring.loop import Loop, passes
 from localscore.scoring.methods import METHODS
@@ -53,6 +54,7 @@ def evaluate(
     far: float | Iterable[float] | None = (1e-3, 1e-2),
     metric: str | Metric | Iterable[str | Metric] | None = None,
     threshold: float | None = None,
+    deployed: BaseGallery[Any] | Mapping[str, BaseGallery[Any]] | None = None,
     rank: int = 1,
     rule: str = "strict",
     splits: int | Iterable[ArrayLike] | None = None,
@@ -88,6 +90,8 @@ def evaluate(
         far: The targets for TAR, or None.
         metric: Further metrics, such as a ``metrics.Statistic`` of your own.
         threshold: A fixed threshold to check. ``Report.audit`` gives the rates at it.
+        deployed: The gallery that thresholds are for, if ``gallery`` and ``probes`` are halves of
+            one that you will enrol whole. Its own samples then play the strangers.
         rank: The worst rank at which a mate counts as found.
         rule: The threshold rule: ``strict``, ``inclusive`` or ``nearest``.
         splits: A count, or one list of leaving labels for each split. By default 50, or none if
@@ -139,6 +143,8 @@ def evaluate(
     said: list[str] = []
     if recognizability is not None:
         gallery, said = weighting.weighted_gallery(gallery, recognizability, allow_overlap)
+        if deployed is not None:
+            deployed = weighting.weighted_gallery(deployed, recognizability, True)[0]
     if probe_templates is not None:
         probes, probe_labels, probe_cameras, note = weighting.probe_templates_of(
             probes, probe_labels, probe_cameras, probe_templates, recognizability
@@ -157,7 +163,7 @@ def evaluate(
         raise ValueError("split_tar needs splits, and at least one far")
     for one in methods:
         for comparison in () if allow_overlap else experiment.modalities.values():
-            one.check_probes(comparison, experiment.labels)
+            one.check_others(comparison.probes, experiment.labels, "probes")
     if method is None:
         slow = [
             one for one in methods if one != first.method and _work(one, experiment) > _MOST_WORK
@@ -180,6 +186,7 @@ def evaluate(
     every = list(dict.fromkeys([Baseline(), *methods]))
     loops = list(_loops(experiment, poolings, fusions, every, ks, metrics, targets.rank, split_tar))
 
+    whole = _deployed(deployed, experiment)
     source, outcomes, once = Source(experiment), {}, {}
     steps = len(loops) * max(len(experiment.splits), 1)
     with tqdm(total=steps, unit=" galleries", disable=not progress, leave=False, delay=1) as bar:
@@ -188,7 +195,9 @@ def evaluate(
             bar.set_description(", ".join(dict.fromkeys(str(a.method) for a in loop.arms)), False)
             series = Series(loop, len(experiment.splits), metrics, targets)
             found = series.measured(split_tar, bar.update)
-            add_thresholds(found, loop, experiment.person, metrics, targets, fixed)
+            add_thresholds(
+                found, loop, experiment.person, metrics, targets, fixed, whole.get(group[0])
+            )
             for arm, (one, _, its_k) in enumerate(loop.arms):
                 found[arm].complexity = complexity(loop.arms[arm])
                 once[Setting(*group, str(one), its_k)] = found[arm]
@@ -206,6 +215,7 @@ def evaluate(
         one.name: dict(zip(weights, one.scales(None), strict=True)) for one in fusions if one
     } or None
     facts["false_rate"] = metrics[0].false_rate or ""
+    facts["deployed_samples"] = len(whole[FUSED]) if whole else None
     facts["aggregated"] = recognizability is not None or probe_templates is not None
     facts["methods_with_data"] = [
         str(one) for one in methods if str(one) in METHODS and one != METHODS.resolve(str(one))
@@ -223,6 +233,19 @@ def _rates(values: Any, name: str) -> list[float]:
     if values is None:
         return []
     return [_checks.rate(one, name) for one in _checks.several(values, name)]
+
+
+def _deployed(given: Any, experiment: Experiment) -> dict[str, Enrolled]:
+    """Each modality's gallery to deploy, and the first for their fusion too."""
+    if given is None:
+        return {}
+    named = dict(given) if isinstance(given, Mapping) else {"": given}
+    if named.keys() != experiment.modalities.keys() or not all(
+        isinstance(one, BaseGallery) for one in named.values()
+    ):
+        raise ValueError("deployed must be a gallery, or a dict of them, just as gallery is")
+    whole = {name: one.enrolled for name, one in named.items()}
+    return whole | {FUSED: next(iter(whole.values()))}
 
 
 def _work(method: Method, experiment: Experiment) -> float:

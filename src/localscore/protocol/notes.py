@@ -62,6 +62,8 @@ def notes_on(
     for column, reading in zip(columns, next(iter(outcomes.values())).readings, strict=True):
         if not reading.resolved and column.target:
             yield f"{TOO_FEW} {column.label}: it takes {np.ceil(1 / column.target):,.0f}."
+    if samples := facts["deployed_samples"]:
+        yield f"Thresholds are for a gallery of all {samples:,} samples, probes included."
     refusals = dict.fromkeys(reason for one in outcomes.values() for reason in one.refusals)
     yield from (f"There is no threshold to deploy: {reason}." for reason in refusals)
     for (modality, pooling, method, k), outcome in outcomes.items():

@@ -16,11 +16,8 @@ from localscore.scoring.scorer import Scoring
 
 _SAVED = "watchlist.npz"
 _MEANINGS = {
-    "FPIR": (
-        "misses {}% of enrolled people's probes",
-        "false alarms in 1,000 searches by strangers",
-    ),
-    "FAR": ("accepts {}% of true claims", "false accepts in 1,000 claims by strangers"),
+    "FPIR": ("misses {}% of enrolled people's probes", "false alarm", "searches"),
+    "FAR": ("accepts {}% of true claims", "false accept", "claims"),
 }
 
 
@@ -46,7 +43,8 @@ class Recommendation:
         false_rate: What that target is: "FPIR", "FAR" or "".
         value: The setting's mean there.
         baseline: The baseline's, under the first pooling.
-        threshold: Calibrated for the target on the gallery as it was given, or None.
+        threshold: Calibrated for the target, as in `Report.summary`; or None.
+        distance: The same as a distance, where scores are a plain 1/(1+d).
         resolved: Whether there were enough negatives for the target.
         best: The setting with the best mean, which may be a less simple one.
         best_value: That mean.
@@ -60,6 +58,7 @@ class Recommendation:
     value: float
     baseline: float
     threshold: float | None
+    distance: float | None
     resolved: bool
     best: Setting
     best_value: float
@@ -80,7 +79,7 @@ class Recommendation:
         reading = outcomes[chosen].readings[0]
         return cls(
             chosen, column, protocol["false_rate"], means[chosen], means[plain], reading.threshold,
-            reading.resolved, best, means[best], tied is not None, protocol,
+            reading.distance, reading.resolved, best, means[best], tied is not None, protocol,
         )  # fmt: skip
 
     @property
@@ -90,7 +89,7 @@ class Recommendation:
     @property
     def _deployable(self) -> bool:
         plain = self.setting.modality != FUSED and not self.protocol["aggregated"]
-        return plain and bool(self.false_rate and self.column.target)
+        return plain and self.threshold is not None
 
     def call(self) -> str | None:
         """The Python that sets its threshold. None where no one gallery does what was measured."""
@@ -98,12 +97,14 @@ class Recommendation:
             return None
         _, pooling, method, k = self.setting
         named = method in METHODS and method not in self.protocol["methods_with_data"]
+        whole = self.protocol.get("deployed_samples")
         return (
-            f"gallery.calibrate({'fpir=None, ' * (self.false_rate != 'FPIR')}"
+            f"{'deployed' if whole else 'gallery'}.calibrate("
+            f"{'fpir=None, ' * (self.false_rate != 'FPIR')}"
             f"{self.false_rate.lower()}={self.column.target}, "
             f"method={repr(method) if named else 'your_method'}, "
-            f"pooling={repr(pooling) if pooling in POOLINGS else 'your_pooling'}, k={k}, "
-            "probes=probes, probe_labels=probe_labels)"
+            f"pooling={repr(pooling) if pooling in POOLINGS else 'your_pooling'}, k={k}"
+            f"{', probes=probes, probe_labels=probe_labels' * (not whole)})"
         )
 
     def command(self, source: Sequence[str]) -> str | None:
@@ -116,8 +117,6 @@ class Recommendation:
             del words[(at := words.index("--background")) : at + 2]
         words += ["--k", str(k)] * METHODS[method]().uses_k
         if self.protocol["clusters"]:
-            if "--calibration-probes" not in words:
-                return None
             words += ["--clusters", str(self.protocol["clusters"])]
         words += [f"--{self.false_rate.lower()}", display.target(self.column.target)]
         taken = any(word.endswith(_SAVED) for word in source)
@@ -126,7 +125,8 @@ class Recommendation:
     def _name(self, setting: Setting) -> str:
         modality, pooling, method, k = setting
         details = [modality, f"{pooling} pooling", f"k = {k}" * (k > 1)]
-        details.append(f"{(count := self.protocol['clusters'])} clusters" * bool(count))
+        if count := self.protocol["clusters"]:
+            details.append(display.counted(count, "cluster"))
         return f"{method} ({', '.join(filter(None, details))})"
 
     def lines(self, source: Sequence[str] = ()) -> Iterator[str]:
@@ -134,8 +134,9 @@ class Recommendation:
         value, label = display.percent(self.value), self.column.label
         does = f"its {label} is {value}%"
         if self.false_rate and self.column.target:
-            errors, alarms = _MEANINGS[self.false_rate]
-            does = f"it {errors.format(value)}, at {1000 * self.column.target:g} {alarms} ({label})"
+            errors, noun, tries = _MEANINGS[self.false_rate]
+            alarms = display.counted(1000 * self.column.target, noun)
+            does = f"it {errors.format(value)}, at {alarms} in 1,000 {tries} by strangers ({label})"
         against = f" The baseline has {display.percent(self.baseline)}%."
         yield f"Use {self._name(self.setting)}: {does}.{against * (self.baseline != self.value)}"
         if not self.resolved:
@@ -147,13 +148,11 @@ class Recommendation:
                 f"{self._name(self.best)} has {display.percent(self.best_value)}%, but these data "
                 "can't tell the two apart, and it is no simpler."
             )
-        command = self.command(source)
         if self.threshold is not None:
-            own = bool(command) and "--calibration-probes" not in source
-            yield f"Its threshold on this gallery is {display.threshold(self.threshold)}." + (
-                " The command enrols all of the file, and sets a threshold for that." * own
-            )
-        if how := command or self.call():
+            yield f"Its threshold is {display.threshold(self.threshold, self.distance)}."
+        elif self.false_rate:
+            yield "These data give it no threshold to deploy; the notes say why."
+        if how := self.command(source) or self.call():
             yield f"Deploy it with: {how}"
 
     def __str__(self) -> str:

@@ -87,7 +87,7 @@ class Report:
 
         names = Setting._fields if self.settings[0].modality else Setting._fields[1:]
         frame = pd.DataFrame(list(rows), columns=[*names, *columns.split()])
-        optional = {"target", "threshold", "distance", "achieved", "fpir", "far"}
+        optional = {"target", "threshold", "distance", "achieved", "fnir", "fpir", "tar", "far"}
         return frame.astype(dict.fromkeys(optional & set(frame), float))
 
     def _cells(self, settings: Iterable[Setting]) -> Iterator[tuple[Row, Setting, int, Reading]]:
@@ -122,8 +122,8 @@ class Report:
         where the negatives were too few for the target.
 
         ``threshold`` is what ``Gallery.calibrate`` sets on the whole gallery, with these probes as
-        strangers. It is NaN where there is none, and `notes` says why. Where a score is a plain
-        1/(1+d), a column ``distance`` has it as d.
+        strangers, or on a ``deployed`` one. It is NaN where there is none, and `notes` says why.
+        Where a score is a plain 1/(1+d), a column ``distance`` has it as d.
 
         Returns:
             One row for each setting, metric (such as ``fnir``, ``tar``, ``rank``) and target.
@@ -208,7 +208,8 @@ class Report:
 
         Returns:
             ``fnir`` and ``tar`` of the mated probes, and ``fpir`` and ``far`` of all the probes as
-            strangers. Empty if no threshold was given.
+            strangers. Empty if no threshold was given. With a ``deployed`` gallery, the last two
+            are its own, and a method that learns lacks the first two.
         """
         rows = (one._asdict() | a for one in self.settings if (a := self.outcomes[one].audit))
         return self._frame(rows, "threshold fnir fpir tar far")

@@ -73,13 +73,12 @@ def measure_lists(
         for at, cut in zip(fixed, cuts, strict=True)
     ]
     costs = {"prior": prior, "miss_cost": miss_cost, "false_alarm_cost": false_alarm_cost}
-    lowest = metrics.min_dcf(*sides, **costs)
     result = ListResult(
         lists=lists,
         settings={"rule": rule, "rank": rank, "distance": distance, **costs},
         verification=[point.as_distances(distance) for point in verification],
         roc=metrics.roc(lists.genuine, lists.impostor, distance=distance),
-        min_dcf=replace(lowest, threshold=sign * lowest.threshold),
+        min_dcf=metrics.min_dcf(lists.genuine, lists.impostor, **costs, distance=distance),
         actual_dcf=None if distance else metrics.actual_dcf(*sides, **costs),
         cllr=None if distance else metrics.cllr(*sides),
     )
@@ -116,7 +115,7 @@ def _with_trials(
     runs = trials.folds if count is None else count
     if runs is not None and (count or len(np.unique(runs)) > 1):
         scores = np.nan_to_num(sign * trials.scores, nan=-np.inf)
-        folds = metrics.fold_accuracy(scores, trials.mated, runs)
+        folds = metrics.fold_accuracy(scores, trials.mated, runs, distance=False)
         result = replace(result, folds=replace(folds, thresholds=sign * folds.thresholds))
     if trials.groups is None:
         return result
@@ -124,7 +123,10 @@ def _with_trials(
     given = sign * trials.scores[kept], trials.mated[kept], trials.groups[kept]
     first, second = _subjects(trials)[:, kept]
     groups: list[GroupErrors] = [
-        replace(metrics.group_rates(*given, (first, second), threshold=cut), threshold=at.threshold)
+        replace(
+            metrics.group_rates(*given, (first, second), threshold=cut, distance=False),
+            threshold=at.threshold,
+        )
         for cut, at in zip(np.nan_to_num(cuts), result.verification, strict=True)
     ]
     return replace(result, groups=groups)

@@ -30,7 +30,7 @@ _VERBS = {
 }
 _GAINS = "Gains over the baseline in points, by a paired bootstrap over subjects"
 _T_TESTS = "p-values of t-tests over splits, which overstate because splits share data"
-_THRESHOLDS = "Thresholds to deploy on this gallery; accept a score above one"
+_THRESHOLDS = "Thresholds to deploy; accept a score above one"
 _AUDIT = "Rates in per cent at the fixed threshold, on the whole gallery"
 _STAR = "* Too few negatives to resolve this target."
 
@@ -197,10 +197,7 @@ class Tables:
         """The calibrated threshold of each rate, rounded up so that it admits nobody more."""
 
         def cell(row: Row) -> str:
-            distance = row.get("distance", 0) > 0
-            return display.threshold(row["threshold"]) + (
-                f" (distance {row['distance']:.6g})" if distance else ""
-            )
+            return display.threshold(row["threshold"], row.get("distance"))
 
         with_rate = [one.metric for one in self.first.columns if one.group]
         return self._wide(self.summary[self.summary["metric"].isin(with_rate)], cell)
@@ -210,7 +207,10 @@ class Tables:
         return pd.DataFrame(
             self._labels(tuple(row[key] for key in self.keys))
             | {"Threshold": repr(row["threshold"])}
-            | {name.upper(): f"{100 * row[name]:.3g}" for name in ("fnir", "fpir", "tar", "far")}
+            | {
+                name.upper(): f"{100 * row[name]:.3g}".replace("nan", "–")
+                for name in ("fnir", "fpir", "tar", "far")
+            }
             for row in self._stacked(lambda report: report.audit()).to_dict("records")
         )
 

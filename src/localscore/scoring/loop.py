@@ -78,6 +78,7 @@ class Loop:
         strangers: Whether `as_strangers` will be called.
 
     Attributes:
+        shared: As given.
         arms: What the rows of a trial's boosts stand for.
         whole: The trial on the whole gallery.
         costly: Whether each split is scored afresh, so that its trial is worth keeping.
@@ -88,7 +89,7 @@ class Loop:
         far: float | None = None, depth: int = 0, split_far: bool = False,
         strangers: bool = False,
     ) -> None:  # fmt: skip
-        self._comparison, self._pass, self._splits = comparison, shared, splits
+        self._comparison, self.shared, self._splits = comparison, shared, splits
         self.arms, self._split_far = shared.arms, far if split_far else None
         self.comparisons, self.depends_on_others = [comparison], shared.depends_on_others
         method, pooling, _ = arm = self.arms[0]
@@ -125,14 +126,14 @@ class Loop:
         if self._shortlist is None:
             smaller = self._comparison.only(present)
             for method, found in fits.items():
-                for k, fit in zip(self._pass.ks[method], found, strict=True):
-                    smaller.gallery.fits[method, self._pass.pooling, k] = fit
+                for k, fit in zip(self.shared.ks[method], found, strict=True):
+                    smaller.gallery.fits[method, self.shared.pooling, k] = fit
             summary = smaller.summary(
                 self._scores, k=self._k, far=self._split_far, depth=self._depth
             )
             return self._trial(summary, fits)
         summary = self._shortlist.only(present)
-        if self._pass.rescores and self._pass.neighbours:
+        if self.shared.rescores and self.shared.neighbours:
             method, pooling, k = self.arms[0]
             kept = np.column_stack([summary.mate, summary.leaders])
             kept = rescored(method, kept, Context(self._comparison, summary.nearest, k, pooling))
@@ -141,13 +142,13 @@ class Loop:
 
     def again(self, comparisons: Sequence[Comparison], far: float | None) -> Trial:
         """The trial of other probes, such as rehearsed strangers."""
-        return Loop(comparisons[0], self._pass, far=far, depth=1).whole
+        return Loop(comparisons[0], self.shared, far=far, depth=1).whole
 
     def as_strangers(self, rows: Ints, far: float | None) -> Trial | None:
         """Some of its own probes as strangers, if what it has kept is enough for that FAR."""
         known = self.whole.summary.impostors
         enough = far is None or (known is not None and 1.1 * far <= known.far)
-        if self._shortlist is None or self._pass.rescores or self.depends_on_others or not enough:
+        if self._shortlist is None or self.shared.rescores or self.depends_on_others or not enough:
             return None
         return self._trial(self._shortlist.as_strangers(rows, far is not None), self._fits(None))
 
@@ -163,12 +164,12 @@ class Loop:
         return fits
 
     def _trial(self, summary: Summary, fits: dict[Method, list[Method]]) -> Trial:
-        if self._pass.rescores:
+        if self.shared.rescores:
             return Trial.final(summary, "".join(found[0].fallback for found in fits.values()))
         ranking = Ranking(summary.top, summary.leaders, summary.columns, summary.nearest)
         rows: list[Floats] = []
         fallbacks = {}
-        for method, ks in self._pass.ks.items():
+        for method, ks in self.shared.ks.items():
             if method not in fits:
                 rows.append(method.boosts(ranking, ks))
                 continue

@@ -15,6 +15,7 @@ from localscore.scoring.calibration.strangers import Cast, rehearse_strangers
 from localscore.scoring.comparison import Comparison
 from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
 from localscore.scoring.loop import Loop, Pass
+from localscore.scoring.poolings.base import Pooling
 from localscore.scoring.scorer import Scoring
 
 
@@ -71,9 +72,7 @@ class Threshold:
     distance: float | None = None
 
     def __str__(self) -> str:
-        return text.threshold(self.value) + f" (distance {self.distance or 0:.6g})" * bool(
-            self.distance
-        )
+        return text.threshold(self.value, self.distance)
 
     def decide(self, labels: Array, scores: Floats) -> Decisions:
         """Accept each subject whose score passes."""
@@ -144,7 +143,7 @@ class Calibration:
         return f"<Calibration of {self.scoring}, {holds}: {'; '.join(found)}>"
 
 
-def _strangers(gallery: Enrolled, scoring: Scoring, probes: Probes | None) -> Comparison:
+def _strangers(gallery: Enrolled, pooling: Pooling, probes: Probes | None) -> Comparison:
     if probes is not None:
         mates = positions(gallery.subjects, probes.labels, "probe_labels")
         return Comparison(gallery, probes.values, mates)
@@ -152,7 +151,7 @@ def _strangers(gallery: Enrolled, scoring: Scoring, probes: Probes | None) -> Co
         reason = "a score matrix has no scores between its own samples"
     elif gallery.sources is not None:
         reason = "a clustered gallery keeps only centroids, which score unlike probes"
-    elif not scoring.pooling.from_samples:
+    elif not pooling.from_samples:
         reason = "templates come from another model than the gallery's samples"
     else:
         return Comparison(gallery, gallery.samples, gallery.owner)
@@ -160,6 +159,31 @@ def _strangers(gallery: Enrolled, scoring: Scoring, probes: Probes | None) -> Co
         f"{reason}; calibrate with labelled probes (probes= and probe_labels=, or "
         "--calibration-probes)"
     )
+
+
+def rehearsed(
+    gallery: Enrolled, shared: Pass, casts: list[Cast], probes: Probes | None = None
+) -> list[list[Negatives]]:
+    """Each cast's negatives for each arm, from the probes or else the gallery's own samples."""
+    comparison = _strangers(gallery, shared.pooling, probes)
+    mates = comparison.mates
+    played = rehearse_strangers(
+        [comparison], mates if probes is None else people_of(probes.labels, mates >= 0)[0],
+        lambda staged, far: Loop(staged[0], shared, far=far, depth=1).whole, casts,
+        shared.depends_on_others,
+    )  # fmt: skip
+    if probes is not None:
+        return played
+    weights = [arm.method.weights * (not arm.fitted(gallery).fallback) for arm in shared.arms]
+    return [[replace(n, fitted=w) for n, w in zip(one, weights, strict=True)] for one in played]
+
+
+def require_named(subjects: Array) -> None:
+    """Refuse the label that rejected probes get."""
+    if subjects.dtype.kind == "U" and UNKNOWN in subjects:
+        raise UnresolvedError(
+            f"the label {UNKNOWN!r} is for rejected probes, so a calibrated gallery cannot hold it"
+        )
 
 
 def threshold_at(rate: float, confidence: float | None, *negatives: Negatives) -> Threshold:
@@ -189,25 +213,8 @@ def calibrate(
         casts += [Cast.for_far(far, subjects), Cast.for_any_far(subjects)]
     shared = Pass(scoring.pooling, {scoring.method: [scoring.k]})
     try:
-        if gallery.subjects.dtype.kind == "U" and UNKNOWN in gallery.subjects:
-            raise UnresolvedError(
-                f"the label {UNKNOWN!r} is for rejected probes; remove that subject"
-            )
-        comparison = _strangers(gallery, scoring, probes)
-        person = (
-            comparison.mates
-            if probes is None
-            else people_of(probes.labels, comparison.mates >= 0)[0]
-        )
-        negatives = rehearse_strangers(
-            [comparison],
-            person,
-            lambda staged, far: Loop(staged[0], shared, far=far, depth=1).whole,
-            casts,
-            shared.depends_on_others,
-        )
-        if probes is None and not scoring.fitted(gallery).fallback:
-            negatives = [[replace(one[0], fitted=scoring.method.weights)] for one in negatives]
+        require_named(gallery.subjects)
+        negatives = rehearsed(gallery, shared, casts, probes)
     except ValueError as error:  # Such as a k too large for the gallery less a subject.
         found = [Threshold(refusal=str(error))] * 2
     else:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from localscore import _checks
-from localscore._labels import positions, reconciled
+from localscore._labels import beside, positions, reconciled
 from localscore._machine import require_memory
 from localscore._threads import Lock
 from localscore._types import Array, Floats
@@ -78,8 +78,11 @@ class BaseGallery(Generic[E]):
 
     def _current(self) -> State[E]:
         with self._changing:
-            self._state = self._state.calibrated()
-            return self._state
+            before, state = self._state, self._state.calibrated()
+            self._state = state
+        if state is not before:
+            _warn_of_fallback(state.enrolled, state.scoring, 4)
+        return state
 
     def spelled(self, labels: ArrayLike, name: str = "labels", length: int | None = None) -> Array:
         """Checked labels, with any that is nearly an enrolled one settled by ``similar_labels``."""
@@ -296,10 +299,9 @@ class BaseGallery(Generic[E]):
                 )
             kept = state.probes if probes is ... else None
             if probes is not None and probes is not ... and probe_labels is not None:
-                values = self.compare(probes, probe_labels, copy=True).probes
-                kept = Probes(
-                    values, self.spelled(probe_labels, "probe_labels", len(values)).copy()
-                )
+                count = len(state.enrolled.accept(probes))
+                names = beside(self.spelled(probe_labels, "probe_labels", count), self.subjects)
+                kept = Probes(self.compare(probes, names, copy=True).probes, names.copy())
             state = State(state.enrolled, scoring, targets, kept).without_fits().calibrated()
             assert state.calibration is not None
             if refusals := state.calibration.refusals():
@@ -312,6 +314,7 @@ class BaseGallery(Generic[E]):
         state = self._current()
         if state.calibration is None:
             raise ValueError("the gallery has no thresholds yet; call calibrate first")
+        _warn_of_fallback(state.enrolled, state.scoring, 4)
         given = state.enrolled.accept(probes)
         return Comparison(state.enrolled, given, np.full(len(given), -1)), state.calibration
 

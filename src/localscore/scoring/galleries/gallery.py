@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from localscore import _checks, _files
 from localscore._labels import positions, reconciled
 from localscore._types import FilePath
+from localscore.scoring.calibration.thresholds import require_named
 from localscore.scoring.enrolled import EnrolledEmbeddings, EnrolledScores
 from localscore.scoring.galleries import building
 from localscore.scoring.galleries.base import BaseGallery
@@ -102,16 +103,20 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         settings: dict[str, Any] = {"clusters": self.clusters, "similarity": self.similarity}
         with self._changing:
             names = self.spelled(labels, "labels", len(values))
+            if self._state.targets:
+                require_named(names)
             new = Gallery(values, names, similar_labels=self.similar_labels, **settings, **options)
+            self.scoring.method.check_others(new.compare(values).probes, names, "added ones")
             self._state = self._state.grown(merged(self.enrolled, new.enrolled))
             self.junk += new.junk
 
     def remove(self, labels: ArrayLike) -> None:
-        """Remove one subject or several, with all their samples and calibration probes."""
+        """Remove one subject or several, with their calibration probes and background samples."""
         with self._changing:
             names, probes = self.spelled(labels), self._state.probes
             known = self.subjects if probes is None else np.union1d(self.subjects, probes.labels)
-            if (unknown := np.unique(names[positions(known, names, "the labels") < 0])).size:
+            method, absent = self.scoring.method, names[positions(known, names, "the labels") < 0]
+            if unknown := [one for one in np.unique(absent) if method.without([one]) == method]:
                 raise ValueError(f"subjects {_checks.listing(unknown)} are not in the gallery")
             self._state = self._state.without(names)
 

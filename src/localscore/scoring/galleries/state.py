@@ -61,14 +61,17 @@ class State(Generic[E]):
         return self._holding(enrolled, last if waits else None)
 
     def without(self, labels: Array) -> Self:
-        """The state with no trace of some subjects, among its samples or its calibration probes."""
+        """The state with no trace of some subjects, in its samples, probes or method."""
         if not (present := ~np.isin(self.enrolled.subjects, labels)).any():
             raise ValueError("a gallery cannot be left empty; keep at least one subject")
         probes = self.probes
         if probes is not None:
             kept = ~np.isin(probes.labels, labels)
             probes = Probes(probes.values[kept], probes.labels[kept])
-        return replace(self, probes=probes)._holding(self.enrolled.only(present), None)
+        state = replace(self, probes=probes)._holding(self.enrolled.only(present), None)
+        if (method := self.scoring.method.without(labels)) == self.scoring.method:
+            return state
+        return state.using(self.scoring._replace(method=method)).without_fits()
 
     def _holding(self, enrolled: E, calibration: Calibration | None) -> Self:
         """Fitted weights stay, unless the thresholds that go with them are to be set again."""

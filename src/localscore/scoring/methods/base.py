@@ -107,8 +107,12 @@ class Method:
         """About how many multiplications each split adds, where that can be very many."""
         return 0.0
 
-    def check_probes(self, comparison: Comparison, labels: Array) -> None:
-        """Raise if it was given data that would flatter it on these labelled probes."""
+    def check_others(self, samples: Any, labels: Array, what: str) -> None:
+        """Raise if data of its own overlap these samples, which the message calls ``what``."""
+
+    def without(self, labels: Any) -> "Method":
+        """The method with no data of its own on these people."""
+        return self
 
     @property
     def learns(self) -> bool:
@@ -163,10 +167,15 @@ class Method:
         for row, k in zip(found, ks, strict=True):
             seen = ranking._replace(nearest=ranking.nearest[:, : k * self.needs.neighbours])
             values = np.asarray(self.boost(Ranking._make(map(_read_only, seen))))
-            if values.shape not in ((), row.shape) or not np.isfinite(values).all():
+            if values.dtype.kind not in "biuf" or values.shape not in ((), row.shape):
+                gave = f"shape {values.shape}" if values.ndim else f"{values.item()!r:.40}"
                 raise ValueError(
-                    f"the method '{self}' must give one finite boost for each of {len(row):,} "
-                    f"probes, but gave shape {values.shape}, or NaN or infinity"
+                    f"the method '{self}' must give one boost for each of {len(row):,} probes, but "
+                    f"gave {gave}"
+                )
+            if not np.isfinite(values).all():
+                raise ValueError(
+                    f"the method '{self}' must give finite boosts, not NaN or infinity"
                 )
             row[:] = values
         return found

@@ -12,7 +12,6 @@ from localscore._labels import is_junk, names_nobody
 from localscore._machine import in_threads, serial_blas
 from localscore._threads import cached_property
 from localscore._types import Array, Floats, Ints
-from localscore.scoring.comparison import Comparison
 from localscore.scoring.discriminant import is_small
 from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
 from localscore.scoring.methods.base import Method
@@ -27,7 +26,7 @@ from localscore.scoring.samples import Samples
 _FEWEST_SUBJECTS, _FEWEST_SAMPLES = 10, 40
 _TOO_SMALL = (
     f"it takes {_FEWEST_SUBJECTS} subjects with several samples each, and {_FEWEST_SAMPLES} such "
-    "samples, in the gallery or in a background set"
+    "samples, at its last fit or refit, in the gallery or in a background set"
 )
 
 
@@ -96,13 +95,19 @@ class Learned(Method):
             fits * width * (4 * samples + 15 * width) + 2 * probes * len(gallery.subjects)
         )
 
-    def check_probes(self, comparison: Comparison, labels: Array) -> None:
-        if isinstance(comparison.probes, Samples):
-            self._refuse_overlap(comparison.probes, labels, "probes")
+    def without(self, labels: Any) -> Method:
+        names = self.background_labels
+        if self.background is None or names is None or names.dtype.kind != "U":
+            return self
+        kept = ~np.isin(names, np.asarray(labels, str))
+        return Learned(self.background[kept], names[kept]) if kept.any() else Learned()
 
-    def _refuse_overlap(self, samples: Samples, labels: Array, what: str) -> None:
-        """Raise if the background shares a sample, or a name, with a gallery or probes."""
-        if self.background is None or self.background_labels is None:
+    def check_others(self, samples: Any, labels: Array, what: str) -> None:
+        if (
+            self.background is None
+            or self.background_labels is None
+            or not isinstance(samples, Samples)
+        ):
             return
         shared = np.isin(
             samples.fingerprints, samples.matching(self.background, "background").hashes
@@ -112,7 +117,8 @@ class Learned(Method):
         if shared.any():
             raise ValueError(
                 f"the background must be other people, but it shares samples or names with the "
-                f"{what}: {_checks.listing(np.unique(labels[shared]))}"
+                f"{what}: {_checks.listing(np.unique(labels[shared]))}. Removing a name from a "
+                "gallery takes it out of the background"
             )
 
     def fit(self, gallery: Enrolled, pooling: Pooling, k: int) -> LearnedFit:
@@ -141,7 +147,7 @@ class Learned(Method):
         sizes = np.diff(gallery.starts)
         if self.background is None or self.background_labels is None:
             return without_copies(gallery), sizes
-        self._refuse_overlap(gallery.samples, gallery.subjects[gallery.owner], "gallery")
+        self.check_others(gallery.samples, gallery.subjects[gallery.owner], "gallery")
         others = gallery.samples.matching(self.background, "background")
         names, owner = np.unique(self.background_labels, return_inverse=True)
         rows = np.concatenate([gallery.samples.rows[gallery.samples.order], others.rows])
