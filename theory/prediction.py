@@ -68,7 +68,7 @@ class Prediction:
         by_correlation: Where a correlation is unknown, the gains at each plausible value of it.
         recommended_k: Of the values of k that help FNIR, that with the best gain. A smaller k wins
             if it is within a quarter of a point. If ``fnir_gain`` can't tell, only a k whose
-            interval lies wholly above it counts. None if there is no such k.
+            gain is above its whole interval counts. None if there is no such k.
         missing: The statistics that would give or narrow an answer, by name.
         notes: What was extrapolated or assumed.
     """
@@ -121,11 +121,11 @@ class Prediction:
         main = [
             {
                 "metric": name,
+                "verdict": gain.verdict,
+                "gain in points": str(gain),
                 "baseline": f"{gain.baseline:.1%}"
                 + f" ({gain.baseline_low:.1%} to {gain.baseline_high:.1%})" * bool(self.by_k),
                 "LocalScore": f"{gain.localscore:.1%}",
-                "gain in points": str(gain),
-                "verdict": gain.verdict,
             }
             for name, gain in zip(self.metric_names, (self.fnir_gain, self.tar_gain), strict=True)
             if gain.known

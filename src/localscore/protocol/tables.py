@@ -30,7 +30,7 @@ _VERBS = {
 }
 _GAINS = "Gains over the baseline in points, by a paired bootstrap over subjects"
 _T_TESTS = "p-values of t-tests over splits, which overstate because splits share data"
-_THRESHOLDS = "Thresholds to deploy; accept a score above one"
+_THRESHOLDS = "Thresholds to deploy, which a score must exceed"
 _AUDIT = "Rates in per cent at the fixed threshold, on the whole gallery"
 _STAR = "* Too few negatives to resolve this target."
 
