@@ -134,7 +134,8 @@ def background(options):
     for name in NINE:
         for seed in range(options.seed, options.seed + options.draws):
             x, y, _ = drawn(name, seed)
-            order = np.random.default_rng(seed).permutation(len(y))
+            distinct = np.unique(x, axis=0, return_index=True)[1]
+            order = np.random.default_rng(seed).permutation(distinct)
             _, first, owner = np.unique(y[order], return_index=True, return_inverse=True)
             x, role = x[order], (np.argsort(np.argsort(first)) % 3)[owner]
             enrolled = np.isin(np.arange(len(x)), first) & (role == 0)

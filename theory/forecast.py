@@ -191,7 +191,9 @@ def _theorem(stats: ScoreStats, fpir: float, far: float) -> Theorem1:
 def _recommended(by_k: dict[int, Gains], lead: Gain) -> int | None:
     floor = lead.high if lead.verdict == CANT_TELL else 0.0
     gains = {k: one.fnir for k, one in by_k.items()}
-    helping = {k: one.value for k, one in gains.items() if one.verdict == HELPS and one.value > floor}
+    helping = {
+        k: one.value for k, one in gains.items() if one.verdict == HELPS and one.value > floor
+    }
     best = max(helping.values(), default=0)
     return min((k for k, gain in helping.items() if gain >= best - _AS_GOOD), default=None)
 

@@ -203,6 +203,9 @@ def test_scores_and_a_key_with_one_id_each_are_joined_by_it(file, headers):
     key = file(headers[1] + lines("em", trials=named[::-1]), "key.txt")
     lists = io.read_scores(scores, key)
     assert (lists.genuine.tolist()[::-1], lists.impostor.tolist()[::-1]) == EXPECTED
+    for names, order in (("id score note", "est"), ("note id score more", "test")):
+        noted = file(f"{names}\n{lines(order, trials=named)}")
+        assert io.read_scores(noted, key).genuine.tolist() == lists.genuine.tolist()
     with pytest.raises(ValueError, match=r"no score for 1 .* such as 'trial_0'"):
         io.read_scores(file(headers[0] + lines("es", trials=named[1:])), key)
 

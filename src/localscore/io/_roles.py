@@ -66,7 +66,7 @@ def read(path: FilePath) -> Table:
 
 def flag(text: str) -> int | None:
     """What a word or number says of a comparison, if anything."""
-    if _layout.is_number(text) and re.fullmatch(r"[-+]?\d(\.0+(e\+00)?)?", text):
+    if _layout.is_number(text) and re.fullmatch(r"[-+]?\d(\.0+)?([eE]\+00)?", text):
         text = str(int(float(text)))
     return FLAGS.get(text.lower().replace("_", "-").replace("−", "-"))
 

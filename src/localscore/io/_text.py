@@ -83,10 +83,17 @@ def _parse(
         text = row.text.strip(separator + ' \t"')
         return "error" if text and not text.startswith("#") else "skip"
 
+    source = data if data.endswith((b"\n", b"\r")) else data + b"\n"
+    block = max(1 << 21, width << 13)
+    # Arrow's threads abort a process that exits before they have let go of a Python object, as one
+    # may after a short file. So that is read without them, from a copy in Arrow's own memory.
+    if short := len(source) < block:
+        (copy := pa.BufferOutputStream()).write(source)
+        source = copy.getvalue()
     columns: list[Column] = pyarrow.csv.read_csv(
-        pa.BufferReader(data if data.endswith((b"\n", b"\r")) else data + b"\n"),
+        pa.BufferReader(source),
         pyarrow.csv.ReadOptions(
-            skip_rows=skip, column_names=names, block_size=max(1 << 21, width << 13)
+            use_threads=not short, block_size=block, skip_rows=skip, column_names=names
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,

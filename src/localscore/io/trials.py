@@ -139,10 +139,9 @@ def _others(table: Table, taken: set[str | None], groups: str | None) -> list[An
 
 
 def _lone_id(table: Table, taken: set[str | None], groups: str | None) -> str | None:
-    """The only other column, if it names each trial once."""
-    name, *more = _others(table, taken, groups) or [None]
-    once = name and not more and table.is_plain(name) and len(table.distinct(name)[0]) == len(table)
-    return name if once else None
+    """The first other column that names each trial once."""
+    plain = filter(table.is_plain, _others(table, taken, groups))
+    return next((name for name in plain if len(table.distinct(name)[0]) == len(table)), None)
 
 
 def _meaning(trials: Trials, columns: list[str], has_header: bool) -> str:
@@ -160,6 +159,7 @@ def joined(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> T
             f"{path} has no column of {lacks}; a score file is like 'enrol test 0.7', and its key "
             "like 'enrol test target' or '1 enrol test'"
         )
+    scored, key = _named_like(scored, key), _named_like(key, scored)
     if scored.names is not None and key.names is not None:
         rows = _rows(_as_pairs(scored), _as_pairs(key), path, key_path)
     elif scored.pairs is None or key.pairs is None:
@@ -174,6 +174,14 @@ def joined(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> T
         rows = _rows(scored, key, path, key_path)
     groups = key.groups if scored.groups is None else scored.groups[rows]
     return replace(key, scores=scored.scores[rows], distance=scored.distance, groups=groups)
+
+
+def _named_like(trials: Trials, other: Trials) -> Trials:
+    """Where one of two supposed sides holds the other file's ids of trials, those as its own."""
+    if other.names is None or trials.ids is None or trials.pairs is None:
+        return trials
+    sides = (side for side in trials.ids[trials.pairs] if np.isin(other.names[:100], side).all())
+    return replace(trials, names=next(sides, trials.names))
 
 
 def _as_pairs(trials: Trials) -> Trials:
