@@ -14,6 +14,7 @@ import localscore as ls
 from localscore.figures import style
 
 EDGES = np.linspace(0, 1, 11)
+FEWEST = 100  # Probes in a bin that is drawn.
 
 
 def people(rng, subjects, samples, width):
@@ -68,7 +69,15 @@ def reliability(options):
             chances, right, weights = map(np.concatenate, zip(*draws, strict=True))
             bins = np.digitize(chances, EDGES[1:-1])
             mass, said, seen = (np.bincount(bins, weights * v) for v in (1, chances, right))
-            ax.plot(said / mass, seen / mass, marker="o", markersize=3, color=colour, label=name)
+            full = np.bincount(bins) >= FEWEST
+            ax.plot(
+                said[full] / mass[full],
+                seen[full] / mass[full],
+                marker="o",
+                markersize=3,
+                color=colour,
+                label=name,
+            )
             sure = chances > 0.99
             off, held = (
                 np.abs(said - seen).sum() / mass.sum(),
@@ -84,7 +93,7 @@ def reliability(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["speed", "reliability"])
-    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--plot", default="reliability.png")
     options = parser.parse_args()
     for part in options.parts:

@@ -130,10 +130,9 @@ def test_it_keeps_to_the_baseline_where_noise_is_alike_in_every_direction(sample
     )
     gallery = ls.Gallery(x, y.repeat(samples))
     assert fnir(gallery, probes, truth, "learned") == fnir(gallery, probes, truth, "baseline")
-    gallery.calibrate(far=0.01, method="learned")
-    chances = np.array([gallery.authenticate(probes[:50], s).probabilities for s in y])
-    assert chances.sum(axis=0).max() <= 1 + 1e-4
-    np.testing.assert_allclose(chances.max(axis=0), gallery.identify(probes[:50]).probabilities)
+    gallery.calibrate(method="learned")
+    right = gallery.search(probes).labels[:, 0] == truth
+    assert gallery.identify(probes).probabilities.mean() == pytest.approx(right.mean(), abs=0.12)
 
 
 def test_no_rehearsed_probe_has_a_part_in_what_scores_it():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from localscore._types import Bools, Floats
 from localscore.scoring.discriminant import rounded
@@ -12,6 +13,7 @@ from localscore.scoring.methods.learned.evidence import FEATURES, SCORES
 # The ridge penalty of each standardised feature, and of the intercept. The pooled score's is
 # light, so that a small gallery stays near the baseline.
 _PENALTIES = np.array([0.3, *[3.0] * 3, *[6.0] * 4, *[9.0] * 5, 1e-3])
+_PLATT_PENALTIES, _LEAST_SHARPENING = np.array([10.0, 10.0]), 0.1
 _STRANGER_WEIGHT = 0.5
 _PLAIN = [0, -1]  # The pooled score and the intercept.
 _ODDS_ON_PLAIN = 3.0  # That those two are all that counts, before the rehearsal.
@@ -73,6 +75,33 @@ def newton(
     return weights, (np.log(ridge).sum() - np.linalg.slogdet(hessian)[1]) / 2 - loss
 
 
+def _against_the_rest(logits: Floats, plain: bool) -> Floats:
+    """Each candidate's log odds against all else that the probe could be. It changes ``logits``.
+
+    If ``plain``, the leader's are against a stranger alone, which keeps the baseline's order of the
+    probes. That is the best test where rivals say nothing about strangers.
+    """
+    best = (np.arange(len(logits)), logits.argmax(axis=1))
+    top = logits[best]
+    chances, normaliser = _shares(logits)
+    chances[best] = 0.0  # Its 1 − chance would cancel, so its rivals are summed afresh.
+    scores: Floats = logits - normaliser[:, None] - np.log1p(-chances)
+    logits[best] = -np.inf
+    scores[best] = top if plain else top - _shares(logits)[1]
+    return scores
+
+
+def _platt(logits: Floats, correct: Bools, plain: bool) -> tuple[float, float]:
+    """The line that best turns the leaders' log odds into those that the rehearsal shows."""
+    scores = _against_the_rest(logits, plain)
+    rows = np.flatnonzero(scores.max(axis=1) > -np.inf)
+    leaders = rows[:, None], scores[rows].argmax(axis=1)[:, None]
+    top = scores[leaders]
+    design = np.stack([top, np.ones_like(top)], axis=2)
+    more, shift = newton(design, correct[leaders], top, np.ones(len(top)), _PLATT_PENALTIES)[0]
+    return max(1 + float(more), _LEAST_SHARPENING), float(shift)
+
+
 @dataclass(frozen=True, eq=False)
 class Combiner:
     """The log odds of a candidate against a stranger are ``features @ weights + intercept``.
@@ -84,6 +113,7 @@ class Combiner:
             scores are held within it, so that a probe unlike any seen gains nothing by that.
         slope: What a unit of pooled score is worth among subjects off the shortlist.
         plain: Whether the rehearsal found no use for anything but the pooled score.
+        sharpening: The factor and shift that undo the ridge's caution, in probabilities only.
     """
 
     weights: Floats
@@ -91,6 +121,7 @@ class Combiner:
     limits: Floats
     slope: float
     plain: bool
+    sharpening: tuple[float, float]
 
     def __post_init__(self) -> None:
         if (self.weights.shape, self.limits.shape) != (
@@ -117,22 +148,17 @@ class Combiner:
         weights = found[:-1] / scale
         limits = np.array([features.min(axis=(0, 1)), features.max(axis=(0, 1))])
         intercept = float(found[-1] - weights @ centre - np.log(subjects))
-        return cls(weights, intercept, limits, float(1 / scale[0]) or 1.0, plain)
+        sharpening = _platt(design @ found + offsets + np.log(_STRANGER_WEIGHT), correct, plain)
+        return cls(weights, intercept, limits, float(1 / scale[0]) or 1.0, plain, sharpening)
+
+    def chances(self, scores: Floats) -> Floats:
+        """The probabilities that `log_odds` stand for."""
+        found: Floats = special.expit(self.sharpening[0] * scores + self.sharpening[1])
+        return found
 
     def log_odds(self, features: Floats) -> Floats:
-        """(probes, candidates) of being the probe's subject, against all else that it could be.
-
-        If `plain`, the leader's are against a stranger alone, which keeps the baseline's order of
-        the probes. That is the best test where rivals say nothing about strangers.
-        """
+        """(probes, candidates) of being the probe's subject, as in `_against_the_rest`."""
         own = len(SCORES)
         logits = features[..., :own] @ self.weights[:own] + self.intercept
         logits += np.clip(features[..., own:], *self.limits[:, own:]) @ self.weights[own:]
-        best = (np.arange(len(logits)), logits.argmax(axis=1))
-        top = logits[best]
-        chances, normaliser = _shares(logits)
-        chances[best] = 0.0  # Its 1 − chance would cancel, so its rivals are summed afresh.
-        scores = logits - normaliser[:, None] - np.log1p(-chances)
-        logits[best] = -np.inf
-        scores[best] = top if self.plain else top - _shares(logits)[1]
-        return rounded(scores)
+        return rounded(_against_the_rest(logits, self.plain))

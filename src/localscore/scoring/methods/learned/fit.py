@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from localscore import _checks
 from localscore._machine import serial_blas
@@ -99,18 +98,11 @@ class LearnedFit(Method):
     ) -> Floats | None:
         if self.combiner is None:
             return None
-        chances: Floats = special.expit(scores)
-        if (odds := enrolled_share / (1 - enrolled_share)) == 1 and not self.combiner.plain:
+        chances = self.combiner.chances(scores)
+        if (odds := enrolled_share / (1 - enrolled_share)) == 1:
             return chances
-        found = self.search(comparison, pooling, self.length)
-        assert found is not None
-        listed = special.expit(found[0])
-        if self.combiner.plain:  # The leader shares with a stranger what its rivals leave.
-            left = 1 - listed[:, 1:].sum(axis=1)
-            chances, listed[:, 0] = (
-                chances * left ** (scores >= found[0][:, 0]),
-                listed[:, 0] * left,
-            )
-        enrolled = np.minimum(listed.sum(axis=1), 1.0)
+        listed = self.search(comparison, pooling, self.length)
+        assert listed is not None
+        enrolled = np.minimum(self.combiner.chances(listed[0]).sum(axis=1), 1.0)
         shifted: Floats = np.minimum(odds * chances / (1 + (odds - 1) * enrolled), 1.0)
         return shifted
