@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 import localscore as ls
 
@@ -32,8 +33,9 @@ def ratios(gallery, strangers):
     return fpir / FPIR, (scores > gallery.calibration.far_threshold).mean() / FAR
 
 
-def one_draw(x, y, method, seed, folder):
+def one_draw(x, y, method, seed, path):
     """The ratios with all the subjects at once, and after tripling a saved gallery."""
+    warnings.simplefilter("ignore")
     rng = np.random.default_rng(seed)
     people = rng.permutation(np.unique(y))
     half = ls.protocol.enrol_half(x, y, rng=rng)
@@ -48,13 +50,13 @@ def one_draw(x, y, method, seed, folder):
             gallery.calibrate(FPIR, FAR, method)
         except ValueError:  # Too few samples so far. Start from a rate that they resolve.
             gallery.calibrate(0.05, 0.05, method)
-        gallery.save(folder / "gallery.npz")
+        gallery.save(path)
         if later.any():
-            with ls.Gallery.updating(folder / "gallery.npz") as gallery:
+            with ls.Gallery.updating(path) as gallery:
                 gallery.add(x[later], y[later])
                 if gallery.calibration.targets.fpir != FPIR:
                     gallery.calibrate(FPIR, FAR)
-        found += ratios(ls.Gallery.load(folder / "gallery.npz"), strangers)
+        found += ratios(ls.Gallery.load(path), strangers)
     return count, *found
 
 
@@ -65,7 +67,10 @@ def real_sets(methods, draws):
             samples = ls.io.read_embeddings(data / f"{name}.npz")
             x, y = samples.embeddings.astype(np.float32), samples.labels
             for method in methods:
-                found = [one_draw(x, y, method, 1000 + s, Path(folder)) for s in range(draws)]
+                found = Parallel(-1)(
+                    delayed(one_draw)(x, y, method, seed, Path(folder, f"{seed}.npz"))
+                    for seed in range(1000, 1000 + draws)
+                )
                 rows.append((name, method, *np.mean(found, axis=0)))
     names = ["subjects", "FPIR", "FAR", "FPIR, tripled", "FAR, tripled"]
     table = pd.DataFrame(rows, columns=["set", "method", *names])

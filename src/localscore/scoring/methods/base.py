@@ -57,7 +57,8 @@ class Method:
         needs: What it reads, and whether it depends on other subjects.
         fallback: Of a fitted method, why it gives a simpler method's scores, or "".
         fit_type: The dataclass that `fit` gives, if one of this package's is to be saved.
-        weights: How many numbers it fits, if they are too few to remember a subject.
+        weights: How many fitted numbers could lower the few highest strangers' scores, which
+            calibration allows for.
     """
 
     name: str

@@ -52,7 +52,7 @@ class Learned(Method):
 
     background: Floats | None = None
     background_labels: Array | None = None
-    name, fit_type, weights = "learned", LearnedFit, 2
+    name, fit_type, weights = "learned", LearnedFit, 1
 
     def __post_init__(self) -> None:
         if (self.background is None) != (self.background_labels is None):
