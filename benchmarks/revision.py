@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/revision.py REVISION [WORD ...]
 
-Words select the jobs whose names hold them. Each side runs in a fresh process, on all the cores.
+Words select the jobs whose names hold them. Each side has a process of its own, and all the cores.
+They take turns, and a time is the best of five.
 """
 
 import io
@@ -12,52 +13,48 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import generated
 import numpy as np
-from harness import best_time, python
+from harness import python
 from run import duration
 
 import localscore as ls
 
 ROOT = Path(__file__).parents[1]
 METHODS = "baseline,localscore,fitted"
+TURNS, PEOPLE = 5, 100
 
 
 def swept(model, grid, trials):
-    return best_time(lambda: ls.sim.sweep(model, grid, trials=trials, rng=0, progress=False))[0]
+    return lambda: ls.sim.sweep(model, grid, trials=trials, rng=0, progress=False)
 
 
-def enrolling(people=150):
-    x, y, probes, _ = generated.sides(100_000, 11 * people, 512, each=10)
+def enrolling():
+    x, y, probes, _ = generated.sides(100_000, 11 * PEOPLE, 512, each=10)
     gallery = ls.Gallery(x, y)
 
     def run():
-        for samples in probes.reshape(people, 11, -1):
+        for samples in probes.reshape(PEOPLE, 11, -1):
             gallery.add(samples[1:], gallery.subjects[-1] + 1)
             gallery.search(samples[0])
 
-    return best_time(run)[0] / people
-
-
-def figures():
-    with tempfile.TemporaryDirectory() as folder:
-        return best_time(partial(python, "-m", "localscore", "figures", "--out", folder))[0]
+    return run
 
 
 def evaluate(compiled):
     x, y, _, _ = generated.sides(5000, 1, 128, each=8)
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := Path(folder, "data.npz"), embeddings=x, labels=y)
+    np.savez("data.npz", embeddings=x, labels=y)
 
-        def run():
-            if not compiled:
-                os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
-            python("-m", "localscore", "evaluate", path, "--method", METHODS)
+    def run():
+        if not compiled:
+            os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
+        python("-m", "localscore", "evaluate", "data.npz", "--method", METHODS)
 
-        return best_time(run)[0]
+    return run
 
 
 JOBS = {
@@ -76,10 +73,12 @@ JOBS = {
     "Sweep of `ViewClusters`, k = 1..10": lambda: swept(
         ls.sim.ViewClusters(), {"k": range(1, 11)}, 200
     ),
-    "`localscore figures`, compiled already": figures,
+    "`localscore figures`, compiled already": lambda: partial(
+        python, "-m", "localscore", "figures"
+    ),
     "`localscore evaluate`, first run": partial(evaluate, False),
     "`localscore evaluate`, later runs": partial(evaluate, True),
-    "Enrol one person and search, 100,000 × 512": enrolling,
+    f"Enrol and search {PEOPLE} people in turn, at 100,000 × 512": enrolling,
 }
 
 
@@ -92,24 +91,42 @@ def export(revision, folder):
         shutil.move(folder / "tree" / part, folder / "localscore")
 
 
-def seconds(job, **environment):
-    command = [sys.executable, __file__, "--child", job]
-    return float(subprocess.check_output(command, env=os.environ | environment))
+def best_times(job, folder):
+    """This checkout's, and that of the package in the folder."""
+    command = [sys.executable, Path(__file__).resolve(), "--child", job]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    start = partial(subprocess.Popen, command, cwd=folder / "work", **pipes)
+
+    def turn(side):
+        print(file=side.stdin, flush=True)
+        return float(side.stdout.readline())
+
+    with start() as now, start(env=os.environ | {"PYTHONPATH": str(folder)}) as then:
+        return np.min([(turn(now), turn(then)) for _ in range(TURNS)], axis=0)
+
+
+def serve(job):
+    run = None
+    for _ in sys.stdin:
+        run, started = run or JOBS[job](), time.perf_counter()
+        run()
+        print(time.perf_counter() - started, flush=True)
 
 
 def main(revision, *words):
     print(f"| Job | Now | {revision} | Ratio |\n|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         export(revision, Path(folder))
+        Path(folder, "work").mkdir()
         for job in JOBS:
             if not words or any(word in job for word in words):
-                now, then = seconds(job), seconds(job, PYTHONPATH=folder)
+                now, then = best_times(job, Path(folder))
                 print(f"| {job} | {duration(now)} | {duration(then)} | {then / now:.1f}× |")
                 sys.stdout.flush()
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
-        print(JOBS[sys.argv[2]]())
+        serve(sys.argv[2])
     else:
         main(*sys.argv[1:] or sys.exit(__doc__))

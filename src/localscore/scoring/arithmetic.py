@@ -95,14 +95,16 @@ def gather(rows: Floats, scales: Floats, order: Ints, out: Floats) -> None:
                 out[position, part, channel] = rows[row, part, channel] * scale
 
 
-@kernel
+@filling_kernel
 def group_means(
-    rows: Floats, scales: Floats, order: Ints, starts: Ints, weights: Floats, out: Floats
-) -> None:
-    """The weighted mean of the scaled rows in each run ``order[starts[g]:starts[g + 1]]``."""
-    total = np.empty(rows.shape[1:])
+    rows: Floats, scales: Floats, order: Ints, starts: Ints, weights: Floats, total: Floats,
+    out: Floats,
+) -> None:  # fmt: skip
+    """The weighted mean of the scaled rows in each run ``order[starts[g]:starts[g + 1]]``.
+
+    ``total`` is one row of zeros to work in.
+    """
     for group in range(len(starts) - 1):
-        total[:] = 0.0
         mass = 0.0
         for position in range(starts[group], starts[group + 1]):
             row = order[position]
@@ -114,6 +116,7 @@ def group_means(
         for part in range(rows.shape[1]):
             for channel in range(rows.shape[2]):
                 out[group, part, channel] = total[part, channel] / mass
+                total[part, channel] = 0.0
 
 
 @inner_kernel

@@ -187,7 +187,8 @@ class Samples:
     def _averaged(self, starts: Ints, weights: Floats | None, dtype: Any) -> Spare:
         out = Spare((len(starts) - 1, *self.rows.shape[1:]), dtype)
         weights = np.ones(len(self)) if weights is None else weights
-        arithmetic.group_means(self.rows, self.scales, self.order, starts, weights, out.rows)
+        total = np.zeros(self.rows.shape[1:])
+        arithmetic.group_means(self.rows, self.scales, self.order, starts, weights, total, out.rows)
         return out
 
     def distances(self, scores: Floats) -> Floats:

@@ -79,7 +79,8 @@ def slot_for(found: Ints, probe: int, row: int, rules: Rules) -> int:
 @inner_kernel
 def bucket_maxima(values: Floats, maxima: Floats) -> None:
     """``maxima[b]`` is the largest of ``values[b::len(maxima)]``."""
-    maxima[:] = -np.inf
+    for bucket in range(_BUCKETS):
+        maxima[bucket] = -np.inf
     whole = len(values) - len(values) % (4 * _BUCKETS)
     for start in range(0, whole, 4 * _BUCKETS):  # Four at a time, as stores are the slow part.
         chunk = values[start:]
