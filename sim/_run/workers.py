@@ -18,6 +18,7 @@ import joblib
 
 import localscore
 from localscore import _checks
+from localscore._machine import one_of_many
 from localscore._types import Floats
 
 _Finished = Generator[tuple[Floats, float], None, None]
@@ -127,7 +128,9 @@ def _timed(work: Callable[[range], Floats], trials: range) -> tuple[Floats, floa
 
 def _task(work: Callable[[range], Floats], sender: int, trials: range) -> tuple[Floats, float]:
     _follow(sender)
-    return _timed(work, trials)
+    in_pool = sender == os.getpid() and threading.current_thread() is not threading.main_thread()
+    with one_of_many(in_pool):
+        return _timed(work, trials)
 
 
 @functools.cache

@@ -6,11 +6,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
 from localscore._threads import Lock, cached_property
 
+_ONE_OF_MANY = ContextVar("one_of_many", default=False)
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
@@ -66,8 +68,18 @@ def _cores() -> int:
 
 def thread_count() -> int:
     """Usable cores, capped by ``OMP_NUM_THREADS``, which joblib and Dask set in their workers."""
-    cap = os.environ.get("OMP_NUM_THREADS", "")
+    cap = "1" if _ONE_OF_MANY.get() else os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(_cores(), int(cap))) if cap.isdigit() else _cores()
+
+
+@contextlib.contextmanager
+def one_of_many(wanted: bool = True) -> Iterator[None]:
+    """This thread starts no others meanwhile, as the other cores have work of their own."""
+    token = _ONE_OF_MANY.set(wanted)
+    try:
+        yield
+    finally:
+        _ONE_OF_MANY.reset(token)
 
 
 def in_threads(
