@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from localscore import _checks
 from localscore.cli import _inputs, _output
 
 
@@ -32,6 +31,7 @@ def command(
     as_json: _output.Json = False,
 ) -> None:
     """Draw the paper's Monte Carlo figures, and test its claims about them."""
+    from localscore import _checks
     from localscore.figures.claims import METRICS
     from localscore.figures.paper import write_figures
     from localscore.figures.paper_data import PaperData

@@ -159,9 +159,9 @@ def joined(scored: Trials, key: Trials, path: FilePath, key_path: FilePath) -> T
             f"{path} has no column of {lacks}; a score file is like 'enrol test 0.7', and its key "
             "like 'enrol test target' or '1 enrol test'"
         )
-    scored, key = _named_like(scored, key), _named_like(key, scored)
-    if scored.names is not None and key.names is not None:
-        rows = _rows(_as_pairs(scored), _as_pairs(key), path, key_path)
+    ours, theirs = _named_like(scored, key), _named_like(key, scored)
+    if ours.names is not None and theirs.names is not None:
+        rows = _rows(_as_pairs(ours), _as_pairs(theirs), path, key_path)
     elif scored.pairs is None or key.pairs is None:
         if len(scored) != len(key):
             raise ValueError(

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from localscore import _checks, _files
 from localscore._display.labels import Column
 from localscore._display.verdicts import HELPS
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 _KIND, _VERSION = "report", 1
 _REPLICATES = 1000
+_OPTIONAL = {"target", "threshold", "distance", "achieved", "fnir", "fpir", "tar", "far"}
 
 
 @dataclass
@@ -86,9 +89,10 @@ class Report:
         import pandas as pd
 
         names = Setting._fields if self.settings[0].modality else Setting._fields[1:]
-        frame = pd.DataFrame(list(rows), columns=[*names, *columns.split()])
-        optional = {"target", "threshold", "distance", "achieved", "fnir", "fpir", "tar", "far"}
-        return frame.astype(dict.fromkeys(optional & set(frame), float))
+        listed = list(rows)
+        values = {name: [row.get(name) for row in listed] for name in (*names, *columns.split())}
+        optional = {name: np.array(values[name], float) for name in _OPTIONAL & values.keys()}
+        return pd.DataFrame(values | optional, dtype=None if listed else object)
 
     def _cells(self, settings: Iterable[Setting]) -> Iterator[tuple[Row, Setting, int, Reading]]:
         """The start of each row, with its setting, its column's position and its reading."""

@@ -121,6 +121,8 @@ class Index:
 
     def _screens(self, kind: Callable[[Samples], Any]) -> list[_Part]:
         """Screens that cover the samples: built on first use, by one thread only."""
+        if built := self._built.get(kind):
+            return built
         with self._building:
             if kind not in self._built:
                 parts, new = [], np.ones(len(self.samples) + 1, bool)
@@ -154,7 +156,7 @@ class Index:
         """
         require_memory(16 * len(probes) * depth, "that many neighbours a probe", "ask for fewer")
         scores, found = empty_lists(len(probes), depth)
-        samples, size = self.samples, len(self.samples)
+        samples, size = self.samples, len(self._groups)
         deep = size <= 16 * depth or worth_sorting(depth, size)
         if deep or not self._screenable:
             for span in spans(len(probes), max(32, BLOCK_SCORES // size)):

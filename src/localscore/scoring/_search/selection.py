@@ -197,7 +197,10 @@ def worth_sorting(depth: int, rows: int) -> bool:
 
 def empty_lists(probes: int, depth: int) -> tuple[Floats, Ints]:
     """Lists that hold only padding."""
-    return np.full((probes, depth), -np.inf), np.full((probes, depth), -1, np.int64)
+    scores, found = np.empty((probes, depth)), np.empty((probes, depth), np.int64)
+    scores.fill(-np.inf)  # For one probe, np.full would take thrice as long.
+    found.fill(-1)
+    return scores, found
 
 
 def leading(block: Floats, depth: int, rules: Rules = NO_RULES) -> tuple[Floats, Ints]:
