@@ -19,6 +19,11 @@ import localscore as ls
 from localscore._machine import thread_count
 
 
+def _compared(x, y, probes, truth):
+    methods = "baseline", "localscore", "fitted"
+    return ls.evaluate(ls.Gallery(x, y, copy=False), probes, truth, method=methods)
+
+
 def _jobs(factor):
     """Each job with one of its sizes multiplied by ``factor``."""
     x, y, probes, truth = generated.sides(20_000 * factor, 2000, 128)
@@ -31,13 +36,12 @@ def _jobs(factor):
 
     return {
         "Build and search, 20,000 samples": lambda: ls.Gallery(x, y).search(probes),
-        "`evaluate`, 20,000 samples": lambda: ls.evaluate(ls.Gallery(x, y), probes, truth),
-        "`evaluate` and `gains`, 2,000 probes": lambda: ls.evaluate(
-            ls.Gallery(*small[:2]), *small[2:]
-        ).gains(),
+        "`evaluate`, 20,000 samples": lambda: _compared(x, y, probes, truth),
+        "`evaluate` and `gains`, 2,000 probes": lambda: _compared(*small).gains(),
         "`measure`, 2,000 probes": lambda: ls.measure(ls.Gallery(*small[:2]), *small[2:]),
         "Clustering, 20,000 samples": lambda: ls.Gallery(x, y, clusters=3),
         "Fitting `fitted`, 20,000 samples": lambda: ls.Gallery(x, y).fit(),
+        "Fitting `learned`, 20,000 samples": lambda: ls.Gallery(x, y).fit(method="learned"),
         "EVM, 2,000 probes": partial(score, "evm"),
         "Re-ranking, 2,000 probes": partial(score, "rerank"),
         "TAR, 15 million scores": lambda: ls.metrics.tar_at_far(scores[:9999] + 4, scores),
@@ -56,13 +60,12 @@ def growth():
 
 
 def _warm():
-    x, y, probes, truth = generated.sides(20_000, 500, 32)
-    ls.evaluate(ls.Gallery(x, y), probes, truth).gains()
+    _compared(*generated.sides(20_000, 500, 32)).gains()
 
 
 def _evaluate(x, y, probes, truth):
     _warm()
-    return time_and_memory(lambda: ls.evaluate(ls.Gallery(x, y, copy=False), probes, truth).gains())
+    return time_and_memory(lambda: _compared(x, y, probes, truth).gains())
 
 
 def evaluate():

@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from localscore.recognizability import Weighting
 
 USUAL_METHODS = ("baseline", "localscore", "fitted", "learned")
-_MOST_WORK = 2e13
-"""The most multiplications that a method which was not asked for may take: a few minutes' worth."""
+_MOST_WORK = 6e12
+"""The most multiplications that a method which was not asked for may take: two minutes' worth."""
 
 
 def evaluate(

@@ -24,6 +24,7 @@ from localscore.scoring.poolings.base import Pooling
 from localscore.scoring.samples import Samples
 
 _FEWEST_SUBJECTS, _FEWEST_SAMPLES = 10, 40
+_PASSES = 1000  # A fit's passes over one value take as long as so many multiplications in BLAS.
 _TOO_SMALL = (
     f"it takes {_FEWEST_SUBJECTS} subjects with several samples each, and {_FEWEST_SAMPLES} such "
     "samples, at its last fit or refit, in the gallery or in a background set"
@@ -91,9 +92,8 @@ class Learned(Method):
             return 200.0 * probes * len(gallery)  # Each split reads the whole matrix again.
         width, samples = gallery.samples.width, len(gallery)
         fits = folds_played(samples) + 1
-        return width * (
-            fits * width * (4 * samples + 15 * width) + 2 * probes * len(gallery.subjects)
-        )
+        fit = width * (4 * samples + 15 * width) + _PASSES * samples
+        return width * (fits * fit + 2 * probes * len(gallery.subjects))
 
     def without(self, labels: Any) -> Method:
         names = self.background_labels
