@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from localscore._jit import filling_kernel
+from localscore._jit import filling_kernel, kernel
 from localscore._types import Floats, Ints
 from localscore.scoring._search import lanes
 from localscore.scoring._search.lanes import WIDTH
@@ -17,7 +17,7 @@ def _rivals(start: int, subjects: int, column: int) -> int:
     return used & ~(1 << (column - start)) if start <= column < start + WIDTH else used
 
 
-@filling_kernel
+@kernel
 def reduce_rows(
     block: Floats, mates: Ints, mate: Floats, rank: Ints, top: Floats, second: Floats,
     at_top: Ints, sums: Floats,
@@ -56,7 +56,7 @@ def reduce_rows(
         sums[draw, 2] += lanes.total(squares)
 
 
-@filling_kernel
+@kernel
 def _reaching(values: Floats, level: float) -> int:
     """How many of the values are at least ``level``."""
     below = 0
@@ -65,7 +65,7 @@ def _reaching(values: Floats, level: float) -> int:
     return len(values) - below
 
 
-@filling_kernel
+@kernel
 def _highest_below(values: Floats, level: float) -> float:
     best = nothing = lanes.repeat(-np.inf)
     for start in range(0, len(values), WIDTH):
@@ -74,7 +74,7 @@ def _highest_below(values: Floats, level: float) -> float:
     return lanes.highest(best)
 
 
-@filling_kernel
+@kernel
 def _at_place(values: Floats, place: int, guess: float, step: float) -> tuple[float, int]:
     """The value at ``place`` (0 is the largest), and how many lie strictly above it.
 
@@ -102,7 +102,7 @@ def _at_place(values: Floats, place: int, guess: float, step: float) -> tuple[fl
             level = low + step if high == np.inf else 0.5 * low + 0.5 * high
 
 
-@filling_kernel
+@kernel
 def strict_counts(
     boosts: Floats, own: Floats, top: Floats, rows: Ints, tail: Floats, edges: Ints, allowed: Ints,
     room: Floats, thresholds: Floats, counts: Ints,

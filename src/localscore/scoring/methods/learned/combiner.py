@@ -156,6 +156,15 @@ class Combiner:
         found: Floats = special.expit(self.sharpening[0] * scores + self.sharpening[1])
         return found
 
+    def stranger(self, listed: Floats) -> Floats:
+        """(probes,) the chance of being none of a shortlist, from its falling `log_odds`."""
+        rivals, rest = special.expit(listed[:, 1:]).sum(axis=1), special.expit(-listed[:, 0])
+        rest = rivals + (1 - rivals) * rest if self.plain else rest
+        share = np.clip(1 - rivals / np.maximum(rest, 1e-300), 1e-9, 1)
+        factor, shift = self.sharpening
+        chance: Floats = share * special.expit(-factor * listed[:, 0] - shift)
+        return chance
+
     def log_odds(self, features: Floats) -> Floats:
         """(probes, candidates) of being the probe's subject, as in `_against_the_rest`."""
         own = len(SCORES)

@@ -103,6 +103,6 @@ class LearnedFit(Method):
             return chances
         listed = self.search(comparison, pooling, self.length)
         assert listed is not None
-        enrolled = np.minimum(self.combiner.chances(listed[0]).sum(axis=1), 1.0)
-        shifted: Floats = np.minimum(odds * chances / (1 + (odds - 1) * enrolled), 1.0)
+        stranger = self.combiner.stranger(listed[0])
+        shifted: Floats = np.minimum(chances / (1 + (1 / odds - 1) * stranger), 1.0)
         return shifted
