@@ -1,6 +1,7 @@
 """From the options of ``localscore evaluate`` to its reports."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -158,18 +159,10 @@ class Request:
             options["splits"] = [io.like(split, probes.labels) for split in splits]
         elif self.splits is not None:
             options["splits"] = int(self.splits)
-        reports = {}
+        reports, sources = {}, {modality: one for modality, (one, _) in sides.items()}
         for name, clusters in self.clusters.items():
-            sources = {modality: source for modality, (source, _) in sides.items()}, whole
-            galleries, deployed = (
-                {
-                    modality: self.reader.enrol(
-                        source, similarities[modality], clusters, self.weights, templates
-                    )
-                    for modality, source in some.items()
-                }
-                for some in sources
-            )
+            galleries = self._enrolled(sources, similarities, clusters, templates)
+            deployed = self._enrolled(whole, similarities, clusters, templates)
             reports[name] = evaluate(
                 galleries.get("", galleries), values.get("", values), probes.labels,
                 probe_cameras=probes.cameras, progress=sys.stderr.isatty(), copy=False,
@@ -187,6 +180,15 @@ class Request:
                 probe_cameras=probes.cameras, trapezoid=self.trapezoid, allow_overlap=True,
             )  # fmt: skip
         return reports, extras
+
+    def _enrolled(
+        self, sources: Mapping[str, Source], similarities: dict[str, str | None],
+        clusters: int | None, templates: Embeddings | None,
+    ) -> dict[str, Any]:  # fmt: skip
+        return {
+            name: self.reader.enrol(source, similarities[name], clusters, self.weights, templates)
+            for name, source in sources.items()
+        }
 
     def _splits(self, path: Path, source: Source) -> list[Array]:
         if self.split_subjects is not None:

@@ -114,9 +114,9 @@ def _with_trials(
         return result
     runs = trials.folds if count is None else count
     if runs is not None and (count or len(np.unique(runs)) > 1):
-        scores = np.nan_to_num(sign * trials.scores, nan=-np.inf)
-        folds = metrics.fold_accuracy(scores, trials.mated, runs, distance=False)
-        result = replace(result, folds=replace(folds, thresholds=sign * folds.thresholds))
+        scores = np.where(np.isnan(trials.scores), -sign * np.inf, trials.scores)
+        folds = metrics.fold_accuracy(scores, trials.mated, runs, distance=sign < 0)
+        result = replace(result, folds=folds)
     if trials.groups is None:
         return result
     kept = ~np.isnan(trials.scores)

@@ -269,7 +269,7 @@ class Tables:
         for method in dict.fromkeys(row["method"] for row in rows):
             counts = Counter(row["verdict"] for row in rows if row["method"] == method)
             found = display.joined([f"{verdict} in {n}" for verdict, n in counts.most_common()])
-            settings = f"{counts.total()} setting{'s' * (counts.total() > 1)}"
+            settings = display.counted(counts.total(), "setting")
             yield f"{method}, at {self.heading(rows[0])}: {found} of {settings}."
 
     def notes(self) -> list[str]:

@@ -17,8 +17,7 @@ from localscore._threads import cached_property
 from localscore._types import Array, Bools, Floats, Ints
 from localscore.scoring import arithmetic
 from localscore.scoring._search.index import BLOCK_SCORES, Index, Skip
-from localscore.scoring._search.selection import empty_lists, leading
-from localscore.scoring._search.selection import runs as runs
+from localscore.scoring._search.selection import empty_lists, leading, runs
 from localscore.scoring.samples import Samples
 
 

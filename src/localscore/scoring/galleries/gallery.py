@@ -99,14 +99,15 @@ class Gallery(BaseGallery[EnrolledEmbeddings]):
         ``weights``, ``templates`` and ``template_labels``. A calibrated gallery sets its thresholds
         again before its next decision, once it has grown by 1%.
         """
-        values = self.enrolled.samples.matching(embeddings, "embeddings").values()
+        samples = self.enrolled.samples.matching(embeddings, "embeddings")
+        values = samples.values()
         settings: dict[str, Any] = {"clusters": self.clusters, "similarity": self.similarity}
         with self._changing:
             names = self.spelled(labels, "labels", len(values))
             if self._state.targets:
                 require_named(names)
             new = Gallery(values, names, similar_labels=self.similar_labels, **settings, **options)
-            self.scoring.method.check_others(new.compare(values).probes, names, "added ones")
+            self.scoring.method.check_others(samples, names, "added ones")
             self._state = self._state.grown(merged(self.enrolled, new.enrolled))
             self.junk += new.junk
 

@@ -8,7 +8,8 @@ from localscore import _checks
 from localscore._labels import positions, spelling_keys
 from localscore._types import Array, Ints
 from localscore.scoring._search.index import Index
-from localscore.scoring.enrolled import EnrolledEmbeddings, runs
+from localscore.scoring._search.selection import runs
+from localscore.scoring.enrolled import EnrolledEmbeddings
 from localscore.scoring.samples import Samples
 
 

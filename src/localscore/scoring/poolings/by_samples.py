@@ -12,7 +12,8 @@ from localscore._machine import spans
 from localscore._needs import Needs
 from localscore._types import Floats, Ints
 from localscore.scoring._search.index import BLOCK_SCORES, Index, Skip
-from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings, runs
+from localscore.scoring._search.selection import runs
+from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
 from localscore.scoring.poolings.base import Pooler, Pooling
 
 _MEAN, _MIN = 0, -1

@@ -8,6 +8,7 @@ from localscore._machine import serial_blas
 from localscore._needs import Needs
 from localscore._types import Floats, Ints
 from localscore.scoring._search.index import Skip
+from localscore.scoring._search.selection import runs
 from localscore.scoring.discriminant import (
     Space,
     fit_space,
@@ -16,7 +17,7 @@ from localscore.scoring.discriminant import (
     subject_means,
     vectors,
 )
-from localscore.scoring.enrolled import EnrolledEmbeddings, runs
+from localscore.scoring.enrolled import EnrolledEmbeddings
 from localscore.scoring.poolings.base import Pooler, Pooling
 from localscore.scoring.samples import Samples
 
