@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_COMMAND = re.compile(r"(?<=: )(?=localscore [a-z]+ -|gallery\.calibrate\()")
+_COMMAND = re.compile(r"(?<=: )(?=localscore [a-z]+ -|(?:gallery|deployed)\.calibrate\()")
 
 
 @functools.cache

@@ -49,7 +49,9 @@ def build_from(data: Embeddings | ScoreStats, name: str | None, values: Mapping[
         raise ValueError(f"that data is for the model {kind}, not {name}")
     if isinstance(data, ScoreStats):
         values = dict(values)
-        return _with(ScoreMatrices(data, bool(values.pop("gaussian", False))), kind, values)
+        if not isinstance(gaussian := values.pop("gaussian", False), bool):
+            raise ValueError(f"gaussian must be true or false, not {gaussian!r}")
+        return _with(ScoreMatrices(data, gaussian), kind, values)
     options = [field.name for field in dataclasses.fields(Resampled) if field.repr]
     for parameter in values:
         _checks.choice(parameter, f"{kind} parameter", options)

@@ -67,3 +67,8 @@ def test_groups_and_retrieval_reach_the_files(evaluate, tmp_path):
     assert table.query("metric == 'map'")["mean"].item() == pytest.approx(found["retrieval"]["map"])
     assert table["group"].count() == len(found["groups"]["rates"])
     assert all(word in (tmp_path / "rates.tex").read_text() for word in ("mAP", "by group"))
+
+
+def test_the_demos_page_shows_its_call_apart(cli, tmp_path):
+    cli("evaluate", "--demo", *QUICK, "--method", "baseline", "--report", "page.html")
+    assert "<pre>deployed.calibrate(" in (tmp_path / "page.html").read_text()

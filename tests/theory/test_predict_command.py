@@ -61,6 +61,7 @@ def test_with_data_non_mated_is_the_share_that_leaves(cli):
     assert ScoreStats.load("stats.json").subjects == 20
     sweep = "sweep", "--data", "stats.json", "--trials", 2
     assert "top scores only" in cli(*sweep, "--method", "as-norm", code=2).stderr
+    assert "true or false" in cli(*sweep, "--set", "gaussian=no", code=2).stderr
     assert cli(*sweep, "--set", "gaussian=true").stdout != cli(*sweep).stdout
 
 
