@@ -185,7 +185,7 @@ def test_undeclared_distances_are_refused_in_python(data):
 
 def test_a_damaged_cache_is_compiled_anew(tmp_path):
     script = "import numpy as np; from localscore.scoring.methods.base import clamp\n"
-    script += "print(clamp(-np.ones((1, 3))))"
+    script += "print(clamp(-np.ones((1, 3)), np.ones((1, 3))))"
 
     def run():
         settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}

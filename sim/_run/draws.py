@@ -32,11 +32,6 @@ class GivenScores(Comparison):
     knn: Floats = field(kw_only=True)
     draws: int = field(kw_only=True, default=1)
 
-    @classmethod
-    def of(cls, data: ScoreSet, draws: int = 1) -> Self:
-        gallery = _columns(data.scores.shape[1]).without_fits()
-        return cls(gallery, data.scores, data.mates, knn=data.knn, draws=draws)
-
     def __getitem__(self, rows: Any) -> Self:
         return replace(super().__getitem__(rows), knn=self.knn[rows])
 
@@ -65,7 +60,8 @@ class GivenScores(Comparison):
 
 
 @functools.lru_cache(16)
-def _columns(subjects: int) -> Enrolled:
+def columns_of(subjects: int) -> Enrolled:
+    """A gallery that stands for so many subjects' scores. It is shared, so fit nothing on it."""
     return enrol_columns(np.arange(subjects), None, False)[0]
 
 
@@ -99,7 +95,9 @@ def compared(job: Job, rng: np.random.Generator) -> Drawn:
 
 
 def _given(data: ScoreSet, job: Job) -> GivenScores:
-    return GivenScores.of(data if isinstance(job.model, SharedScores) else _checked_scores(data))
+    data = data if isinstance(job.model, SharedScores) else _checked_scores(data)
+    gallery = columns_of(data.scores.shape[1]).without_fits()
+    return GivenScores(gallery, data.scores, data.mates, knn=data.knn)
 
 
 def _checked_scores(data: ScoreSet) -> ScoreSet:

@@ -4,32 +4,46 @@ Python takes longer to set up a small trial than the kernels take to score it. A
 not depend on which others share its stack.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import filling_kernel
+from localscore._machine import spans
 from localscore._types import Floats
 from localscore.metrics.fnir import Fnir
 from localscore.metrics.tar import Tar
 from localscore.scoring._search import lowdim
-from localscore.scoring.arithmetic import direct_closeness, finish
+from localscore.scoring.arithmetic import direct_scores
 from localscore.scoring.poolings.by_vector import Center
-from localscore.scoring.samples import Samples
-from localscore.sim._run.draws import Drawn, GivenScores, compared
+from localscore.sim._run.draws import Drawn, GivenScores, columns_of, compared
 from localscore.sim._run.plan import Job, Plan
 from localscore.sim.models.circle import UnitCircle
-from localscore.sim.models.datasets import ScoreSet
-from localscore.sim.models.matrices import SharedScores
+from localscore.sim.models.matrices import NormalScores, SharedScores
+from localscore.sim.settings import Settings
 
-_Streams = Sequence[np.random.Generator]
+_SCORES = 1 << 20  # Held at once, so that they stay in the processor's cache.
+_POINT_VALUES = 12  # What a stack holds for each point, beside k-NN scores.
+_WIDEST_CIRCLE = 1e12  # A larger σ is left to the checks that a gallery makes.
 
-_SCORES = 1 << 20  # Of a stack, k-NN scores included. It then stays in the processor's cache.
-_SMALL_MATRIX = 1 << 16  # Past this, copying a draw costs more than stacking it saves.
+
+@dataclass(frozen=True)
+class Streams:
+    """The random streams of some trials, and the noise that jobs have drawn from them so far."""
+
+    settings: Settings
+    trials: range
+    noises: dict[Any, Any]
+
+    def __iter__(self) -> Iterator[np.random.Generator]:
+        return map(self.settings.generator, self.trials)
 
 
-def stacking(job: Job, plan: Plan) -> tuple[int, Callable[[_Streams], Drawn]]:
+def stacking(job: Job, plan: Plan) -> tuple[int, Callable[[Streams], Drawn]]:
     """How many of the job's trials may go together, and the function that draws them."""
     model, k = job.model, max(job.ks)
     if (
@@ -39,49 +53,76 @@ def stacking(job: Job, plan: Plan) -> tuple[int, Callable[[_Streams], Drawn]]:
         and not any(method.learns or method.rescores for method in job.methods)
         and (job.pooling, job.clusters) == (Center(), None)
     ):
-        if type(model) is UnitCircle:
-            k = min(k, model.gallery_size)
-            scores = model.classes * (model.probes or model.samples) * (model.classes + k)
-            if scores <= _SCORES and lowdim.by_rings(model.gallery_size, 2, k):
-                return _SCORES // scores, partial(_circles, model, k)
-        if isinstance(model, SharedScores) and not model.profiled and model.size <= _SMALL_MATRIX:
-            return _SCORES // model.size, partial(_matrices, model)
+        if type(model) is UnitCircle and model.sigma < _WIDEST_CIRCLE:
+            k, probes = min(k, model.gallery_size), model.classes * (model.probes or model.samples)
+            if probes * model.classes <= _SCORES and lowdim.by_rings(model.gallery_size, 2, k):
+                return _together(probes + model.gallery_size, probes * k), partial(_circles, model, k)
+        if isinstance(model, SharedScores) and isinstance(model.scores, NormalScores):
+            probes, subjects, variants = model.scores.shape
+            if probes * subjects <= _SCORES:
+                return _together(probes, probes * variants), partial(_matrices, model.scores)
     return 1, lambda streams: compared(job, *streams)
 
 
-def _matrices(model: SharedScores, streams: _Streams) -> Drawn:
-    drawn = [model.draw(stream) for stream in streams]
-    scores, mates = (
-        np.concatenate([getattr(one, n) for one in drawn]) for n in ("scores", "mates")
-    )
-    knn = np.hstack([one.knn.T for one in drawn]).T
-    return Drawn(GivenScores.of(ScoreSet(scores, knn, mates), len(drawn)), None, knn.shape[1])
+def _together(points: int, knn_scores: int) -> int:
+    return max(1, _SCORES // (_POINT_VALUES * points + knn_scores))
 
 
-def _circles(model: UnitCircle, k: int, streams: _Streams) -> Drawn:
-    points, enrolled, probes = model.draw_each(streams)
+@dataclass(frozen=True, eq=False)
+class _Stack(GivenScores):
+    """Draws whose subject scores are made a few at a time, by ``fill(draws, out)``."""
+
+    fill: Callable[[slice, Floats], None] = field(kw_only=True)
+
+    def scored(self, pooling: Any) -> Iterator[Floats]:
+        shape = len(self) // self.draws, len(self.gallery.subjects)
+        room = np.empty((min(self.draws, _SCORES // 2 // math.prod(shape) or 1), *shape))
+        for some in spans(self.draws, len(room)):
+            self.fill(some, out := room[: some.stop - some.start])
+            yield out.reshape(-1, shape[1])
+
+
+def _matrices(model: NormalScores, streams: Streams) -> Drawn:
+    """The k-NN scores follow the subject scores in each stream, so they are ready only after those."""
+    (probes, subjects, variants), trials = model.shape, streams.trials
+    knn, mates = np.empty((variants, len(trials) * probes)), np.tile(model.mates, len(trials))
+
+    def fill(draws: slice, out: Floats) -> None:
+        for draw, scores in enumerate(out, draws.start):
+            model.fill(streams.settings.generator(trials[draw]), scores, knn, draw * probes)
+
+    stack = _Stack(columns_of(subjects), None, mates, knn=knn.T, draws=len(trials), fill=fill)
+    return Drawn(stack, None, variants)
+
+
+def _circles(model: UnitCircle, k: int, streams: Streams) -> Drawn:
+    key = streams.trials, model.classes, model.samples, model.probes, model.non_mated
+    if key not in streams.noises:
+        streams.noises[key] = model.noise_of(list(streams))
+    enrolled, noise = streams.noises[key]
     (draws, subjects), cosine = enrolled.shape, model.similarity == "cosine"
-    samples, queries = (
-        Samples.of(one.reshape(-1, 2), model.similarity) for one in (points, probes)
-    )
-    centres = samples.means(np.arange(0, len(samples) + 1, model.samples))
-    points, probes, means = (
-        one.prepared().reshape(draws, -1, 2) for one in (samples, queries, centres)
-    )
-    means, scores = means.transpose(0, 2, 1).copy(), np.empty((*probes.shape[:2], subjects))
-    if cosine:
-        finish(np.matmul(probes, means, out=scores).reshape(-1, subjects), 1, cosine)
-    else:
-        _score_each(probes, means, scores)
+
+    def scaled(points: Floats) -> Floats:
+        return points / np.sqrt(np.square(points) @ [[1.0], [1.0]]) if cosine else points
+
+    points, probes = map(scaled, model.placed(enrolled, noise))
+    centres = np.add.reduceat(points, np.arange(subjects) * model.samples, axis=1) / model.samples
     columns = np.full((draws, model.classes), -1)
     np.put_along_axis(columns, enrolled, np.arange(subjects), axis=1)
-    mates = columns.repeat(model.probes or model.samples)
+    order = lowdim.close_together(probes)
+    mates = columns.repeat(model.probes or model.samples).take(order)
+    probes = probes.reshape(-1, 2).take(order, axis=0).reshape(probes.shape)
     nearest = lowdim.nearest_in_each(points, probes, k, cosine)
-    data = ScoreSet(scores.reshape(-1, subjects), nearest, mates)
-    return Drawn(GivenScores.of(data, draws), None, model.gallery_size)
+    centres = scaled(centres).transpose(0, 2, 1).copy()
+
+    def fill(some: slice, out: Floats) -> None:
+        _score_each(probes[some], centres[some], cosine, out)
+
+    stack = _Stack(columns_of(subjects), None, mates, knn=nearest, draws=draws, fill=fill)
+    return Drawn(stack, None, model.gallery_size)
 
 
-@kernel
-def _score_each(probes: Floats, columns: Floats, out: Floats) -> None:
+@filling_kernel
+def _score_each(probes: Floats, columns: Floats, cosine: bool, out: Floats) -> None:
     for draw in range(len(probes)):
-        direct_closeness(probes[draw], columns[draw], out[draw])
+        direct_scores(probes[draw], columns[draw], cosine, out[draw])

@@ -99,8 +99,8 @@ class Workers:
         )
         # Bound, not passed: Dask would store a large argument on one worker and lose it there.
         task = joblib.delayed(functools.partial(_task, self.work, os.getpid()))
-        share = (stop - start) // (4 * joblib.effective_n_jobs(self.n_jobs))
-        finished: _Finished = parallel(task(block) for block in self._blocks(start, stop, share))
+        blocks = self._blocks(start, stop, joblib.effective_n_jobs(self.n_jobs))
+        finished: _Finished = parallel(task(block) for block in blocks)
         return finished
 
     def _preference(self, seconds: float) -> str:
@@ -114,9 +114,11 @@ class Workers:
         brief = seconds < _BLOCK_SECONDS / 2 or Workers._asked < _WORTH_PROCESSES
         return "threads" if self.thread_safe and brief else "processes"
 
-    def _blocks(self, start: int, stop: int, most: int) -> Iterator[range]:
+    def _blocks(self, start: int, stop: int, workers: int) -> Iterator[range]:
+        """Blocks shrink towards the end, so that the workers finish together."""
         while start < stop:
-            size = max(1, min(most, int(_BLOCK_SECONDS / max(self.pace, 1e-6))))
+            share = max(self.pace * (stop - start) / (2 * workers), _PACING_SECONDS)
+            size = max(1, int(min(share, _BLOCK_SECONDS) / max(self.pace, 1e-6)))
             yield range(start, min(start + size, stop))
             start += size
 

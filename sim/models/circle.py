@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from localscore import _checks
-from localscore._jit import kernel
+from localscore._jit import filling_kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Ints, Seed
 from localscore.scoring.samples import SIMILARITIES
 from localscore.sim.models.classes import absent_classes
 from localscore.sim.models.datasets import EmbeddingSet
+from localscore.sim.models.normals import fill_normal
 
 _BYTES_PER_SAMPLE = 40  # A point, its noise and its label.
 
@@ -65,40 +66,52 @@ class UnitCircle:
         Returns:
             A gallery and its probes, labelled by their class's place on the circle.
         """
-        gallery, enrolled, probes = self.draw_each([np.random.default_rng(rng)])
+        enrolled, noise = self.noise_of([np.random.default_rng(rng)])
+        gallery, probes = self.placed(enrolled, noise)
         probe_labels = np.arange(self.classes).repeat(self.probes or self.samples)
         labels = enrolled[0].repeat(self.samples)
         return EmbeddingSet(gallery[0], labels, probes[0], probe_labels, self.similarity)
 
-    def draw_each(self, generators: Sequence[np.random.Generator]) -> tuple[Floats, Ints, Floats]:
-        """`draw` with each generator in turn, into shared arrays.
+    def noise_of(self, generators: Sequence[np.random.Generator]) -> tuple[Ints, Floats]:
+        """What `draw` takes from each generator, whatever the ``sigma`` and ``similarity``.
 
         Returns:
-            The galleries (draws, samples, 2), their sorted classes (draws, mated classes), and the
-            probes (draws, probes, 2). Each class's points lie together, in the classes' order.
+            The sorted classes of each gallery (draws, mated classes), and standard normal points.
         """
-        size, absent = self.gallery_size, absent_classes(self.classes, self.non_mated)
-        every = np.tile(np.arange(self.classes), (len(generators), 1))
-        noise = np.empty((len(every), size + self.classes * (self.probes or self.samples), 2))
-        for generator, classes, values in zip(
-            generators, shuffled := every.copy(), noise, strict=True
-        ):
+        shuffled = np.tile(np.arange(self.classes), (len(generators), 1))
+        points = self.gallery_size + self.classes * (self.probes or self.samples)
+        noise = np.empty((len(generators), points, 2))
+        for generator, classes, values in zip(generators, shuffled, noise, strict=True):
             generator.shuffle(classes)
-            generator.standard_normal(out=values)
-        enrolled, angles = np.sort(shuffled[:, absent:]), 2 * math.pi / self.classes * every[0]
+            fill_normal(generator, values)
+        return np.sort(shuffled[:, absent_classes(self.classes, self.non_mated) :]), noise
+
+    def placed(self, enrolled: Ints, noise: Floats) -> tuple[Floats, Floats]:
+        """The samples that `noise_of` stands for.
+
+        Returns:
+            The galleries (draws, samples, 2) and the probes (draws, probes, 2). Each class's points
+            lie together, in the classes' order.
+        """
+        draws, size, every = len(noise), self.gallery_size, np.arange(self.classes)
+        angles = 2 * math.pi / self.classes * every
         centres = np.column_stack([np.cos(angles), np.sin(angles)])
-        gallery, probes = noise[:, :size].copy(), noise[:, size:].copy()
-        _place(gallery.reshape(-1, 2), centres, enrolled.ravel(), float(self.sigma))
-        _place(probes.reshape(-1, 2), centres, every.ravel(), float(self.sigma))
-        return gallery, enrolled, probes
+        gallery, probes = np.empty((draws, size, 2)), np.empty((draws, noise.shape[1] - size, 2))
+        _place(noise, 0, centres, enrolled, float(self.sigma), gallery)
+        _place(noise, size, centres, np.tile(every, (draws, 1)), float(self.sigma), probes)
+        return gallery, probes
 
 
-@kernel
-def _place(points: Floats, centres: Floats, classes: Ints, sigma: float) -> None:
-    """Turn standard normal ``points`` into samples of ``classes``, equally many of each."""
-    samples = len(points) // len(classes)
-    for index in range(len(classes)):
-        x, y = centres[classes[index], 0], centres[classes[index], 1]
-        for row in range(index * samples, (index + 1) * samples):
-            points[row, 0] = x + sigma * points[row, 0]
-            points[row, 1] = y + sigma * points[row, 1]
+@filling_kernel
+def _place(
+    noise: Floats, first: int, centres: Floats, classes: Ints, sigma: float, out: Floats
+) -> None:
+    """Make each draw's ``noise``, from ``first`` on, equally many samples of each of its classes."""
+    samples = out.shape[1] // classes.shape[1]
+    for draw in range(len(out)):
+        points, normal = out[draw], noise[draw, first:]
+        for index in range(classes.shape[1]):
+            x, y = centres[classes[draw, index], 0], centres[classes[draw, index], 1]
+            for row in range(np.uint64(index * samples), np.uint64((index + 1) * samples)):
+                points[row, 0] = x + sigma * normal[row, 0]
+                points[row, 1] = y + sigma * normal[row, 1]

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from localscore._jit import kernel
+from localscore._jit import filling_kernel, kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Seed
+from localscore.scoring._search import WIDTH, lanes
 from localscore.sim.models.datasets import ScoreSet
+from localscore.sim.models.normals import fill_normal, standard_normal
 from localscore.sim.models.profiled import ProfiledScores
 from localscore.theory import ScoreStats, maximum_moments
 from localscore.theory._profile.shapes import Profile
@@ -85,44 +87,51 @@ class SharedScores:
     """Models that differ in their k-NN scores alone, drawn as one matrix with a column of each."""
 
     def __init__(self, models: Sequence[ScoreMatrices]) -> None:
-        *kinds, subjects = _counts(models[0].stats)
-        probes, profiled = sum(kinds), bool(models[0].profile)
-        self.size, self.profiled = probes * (subjects + len(models)), profiled
+        probes, profiled = sum(_counts(models[0].stats)[:2]), bool(models[0].profile)
         require_memory(
             (8 * probes + 2**20 * profiled) * len(models),
             f"drawing the k-NN scores of {len(models):,} points",
             "use a coarser grid",
         )
-        self._scores = (ProfiledScores if profiled else _NormalScores)([m.stats for m in models])
+        self.scores = (ProfiledScores if profiled else NormalScores)([m.stats for m in models])
 
     def draw(self, rng: np.random.Generator) -> ScoreSet:
         """One matrix, whose ``knn`` has shape (probes, models)."""
-        return self._scores.draw(rng)
+        return self.scores.draw(rng)
 
 
-class _NormalScores:
+class NormalScores:
+    """Independent normal scores, with a k-NN score for each of several variants.
+
+    Attributes:
+        mates: (probes,) the same in every draw, mated probes first.
+        shape: The numbers of probes, subjects and variants.
+    """
+
     def __init__(self, variants: Sequence[ScoreStats]) -> None:
-        self._stats = variants[0]
-        # Shape (6, variants), in the order of KNN_STATISTICS.
+        stats = variants[0]
+        self._mated, non_mated, subjects = _counts(stats)
+        self.mates = np.concatenate([np.arange(self._mated) % subjects, np.full(non_mated, -1)])
+        self.shape = len(self.mates), subjects, len(variants)
+        moments = stats.mu1, stats.sigma1, stats.mu2, stats.sigma2, *maximum_moments(subjects)
+        self._moments = np.array(moments, dtype=np.float64)
         self._knn = np.array(
-            [[getattr(stats, name) or 0.0 for stats in variants] for name in KNN_STATISTICS],
+            [[getattr(stats, name) or 0.0 for name in KNN_STATISTICS] for stats in variants],
             dtype=np.float64,
         )
-        self._top_moments = maximum_moments(_counts(self._stats)[2])
 
     def draw(self, rng: np.random.Generator) -> ScoreSet:
-        stats, (mated, non_mated, subjects) = self._stats, _counts(self._stats)
-        mates = np.concatenate([np.arange(mated) % subjects, np.full(non_mated, -1)])
-        scores = np.empty((len(mates), subjects))
-        moments = np.array([stats.mu1, stats.sigma1, stats.mu2, stats.sigma2], dtype=np.float64)
-        anchor = _fill_scores(rng, moments, mated, scores)
-        anchor[mated:] = (anchor[mated:] - self._top_moments[0]) / self._top_moments[1]
-        knn = np.empty((self._knn.shape[1], len(mates)))  # Sweeps read a variant at a time.
-        mu3, sigma3, mu4, sigma4, rho_mated, rho_non_mated = self._knn
-        noise = rng.standard_normal(len(mates))
-        _fill_knn(anchor[:mated], noise[:mated], mu3, sigma3, rho_mated, 0, knn)
-        _fill_knn(anchor[mated:], noise[mated:], mu4, sigma4, rho_non_mated, mated, knn)
-        return ScoreSet(scores, knn.T, mates)
+        """One matrix, whose ``knn`` has shape (probes, variants)."""
+        probes, subjects, variants = self.shape
+        scores, knn = np.empty((probes, subjects)), np.empty((variants, probes))
+        self.fill(rng, scores, knn, 0)
+        return ScoreSet(scores, knn.T, self.mates.copy())
+
+    def fill(self, rng: np.random.Generator, scores: Floats, knn: Floats, first: int) -> None:
+        """Draw into ``scores``, and into each variant's row of ``knn`` from ``first`` on."""
+        fill_normal(rng, scores)
+        noise = standard_normal(rng, len(scores))
+        _fill_knn(_to_scores(scores, self._moments, self._mated), noise, self._knn, self._mated, first, knn)
 
 
 def _counts(stats: ScoreStats) -> tuple[int, int, int]:
@@ -130,31 +139,34 @@ def _counts(stats: ScoreStats) -> tuple[int, int, int]:
 
 
 @kernel
-def _fill_scores(rng: np.random.Generator, moments: Floats, mated: int, scores: Floats) -> Floats:
-    """Return each row's standardised genuine score or, if it has no mate, its highest one."""
-    mu1, sigma1, mu2, sigma2 = moments
+def _to_scores(scores: Floats, moments: Floats, mated: int) -> Floats:
+    """Scale standard normal scores. Give each row's genuine one, or else its top, standardised."""
+    mu1, sigma1, mu2, sigma2, mu_top, sigma_top = moments
     probes, subjects = scores.shape
     anchor = np.empty(probes)
     for row in range(probes):
-        line, top = scores[row], -np.inf
-        for column in range(subjects):
-            line[column] = z = rng.standard_normal()
-            top = z if z > top else top
-        anchor[row] = line[row % subjects] if row < mated else top
-        for column in range(subjects):
-            line[column] = mu2 + sigma2 * line[column]
+        own, top = scores[row, row % subjects], lanes.repeat(-np.inf)
+        for start in range(0, subjects, WIDTH):
+            at, used = row * subjects + start, (1 << min(subjects - start, WIDTH)) - 1
+            values = lanes.load_some(scores, at, used, top)
+            top = lanes.larger(top, values)
+            lanes.store_some(scores, at, used, lanes.repeat(mu2) + lanes.repeat(sigma2) * values)
         if row < mated:
-            line[row % subjects] = mu1 + sigma1 * anchor[row]
+            anchor[row], scores[row, row % subjects] = own, mu1 + sigma1 * own
+        else:
+            anchor[row] = (lanes.highest(top) - mu_top) / sigma_top
     return anchor
 
 
-@kernel
+@filling_kernel
 def _fill_knn(
-    anchor: Floats, noise: Floats, mu: Floats, sigma: Floats, rho: Floats, first: int, knn: Floats
+    anchor: Floats, noise: Floats, variants: Floats, mated: int, first: int, knn: Floats
 ) -> None:
-    """From probe ``first`` on, give each variant scores that correlate with ``anchor``."""
-    for variant in range(len(rho)):
-        line, own = knn[variant, first:], math.sqrt(1 - rho[variant] ** 2)
-        centre, spread, shared = mu[variant], sigma[variant], rho[variant]
-        for probe in range(len(anchor)):
-            line[probe] = centre + spread * (shared * anchor[probe] + own * noise[probe])
+    """Give each variant, a row of ``KNN_STATISTICS``, scores that correlate with ``anchor``."""
+    for variant in range(len(variants)):
+        mu3, sigma3, mu4, sigma4, rho3, rho4 = variants[variant]
+        line, own3, own4 = knn[variant, first:], math.sqrt(1 - rho3**2), math.sqrt(1 - rho4**2)
+        for probe in range(np.uint64(mated)):
+            line[probe] = mu3 + sigma3 * (rho3 * anchor[probe] + own3 * noise[probe])
+        for probe in range(np.uint64(mated), np.uint64(len(anchor))):
+            line[probe] = mu4 + sigma4 * (rho4 * anchor[probe] + own4 * noise[probe])

@@ -14,6 +14,7 @@ from localscore._types import Floats, Ints, Seed
 from localscore.recognizability import AGGREGATIONS, Head, Weighting
 from localscore.sim.models.classes import absent_classes
 from localscore.sim.models.datasets import EmbeddingSet
+from localscore.sim.models.normals import standard_normal
 
 _TRAINING_CLASSES, _TRAINING_SAMPLES, _TRAINING_SEED = 150, 20, 0x7F1A
 
@@ -106,8 +107,8 @@ class ViewClusters:
 
     def _views(self, rng: np.random.Generator) -> Floats:
         """Shape (classes, views, dimensions), each of about unit length."""
-        centres = rng.standard_normal((self.classes, 1, self.dimensions))
-        offsets = rng.standard_normal((self.classes, self.views, self.dimensions))
+        centres = standard_normal(rng, (self.classes, 1, self.dimensions))
+        offsets = standard_normal(rng, (self.classes, self.views, self.dimensions))
         return (centres + self.spread * offsets) / math.sqrt(self.dimensions * (1 + self.spread**2))
 
     def _sample(
@@ -116,7 +117,7 @@ class ViewClusters:
         """``frames`` samples of one random view for each owner, and their qualities."""
         chosen = (owners * self.views + rng.integers(self.views, size=len(owners))).repeat(frames)
         quality = 0.4 * rng.random(len(chosen)) + 0.6 * (rng.random(len(chosen)) >= self.poor)
-        points = rng.standard_normal((len(chosen), self.dimensions), np.float32)
+        points = standard_normal(rng, (len(chosen), self.dimensions), np.float32)
         _place(points, views.reshape(-1, self.dimensions), chosen, quality, float(self.sigma))
         return points, quality
 

@@ -93,6 +93,5 @@ def test_stacked_trials_equal_trials_run_one_by_one(monkeypatch, model, grid):
 
     stacked = run()
     monkeypatch.setattr("localscore.sim._run.stacks._SCORES", 0)
-    monkeypatch.setattr("localscore.sim._run.stacks._SMALL_MATRIX", 0)
     np.testing.assert_allclose((alone := run()).values, stacked.values, rtol=1e-7)
     np.testing.assert_array_equal(alone.counts, stacked.counts)

@@ -33,6 +33,12 @@ def closeness(distance: float) -> float:
 
 
 @filling_kernel
+def from_square(square: float, cosine: bool) -> float:
+    """The similarity at a squared distance, which under cosine is between unit vectors."""
+    return rounded_cosine(1.0 - 0.5 * square) if cosine else closeness(np.sqrt(square))
+
+
+@filling_kernel
 def distance(score: float, cosine: bool, least: float) -> float:
     """What a similarity stands for, 1 − cosine or d, but ``least`` at least. NaN stays NaN."""
     gap = 1.0 - score if cosine else 1.0 / score - 1.0
@@ -173,9 +179,9 @@ def finish(totals: Floats, parts: int, cosine: bool) -> None:
             flat[entry] = closeness(flat[entry] * share)
 
 
-@kernel
-def direct_closeness(probes: Floats, columns: Floats, out: Floats) -> None:
-    """1/(1+d) from differences, for few dimensions. ``columns`` is (dimensions, rows)."""
+@filling_kernel
+def direct_scores(probes: Floats, columns: Floats, cosine: bool, out: Floats) -> None:
+    """`from_square` of differences, for few dimensions. ``columns`` is (dimensions, rows)."""
     for probe in range(len(probes)):
         line = out[probe]
         line[:] = 0.0
@@ -185,7 +191,7 @@ def direct_closeness(probes: Floats, columns: Floats, out: Floats) -> None:
                 gap = value - columns[channel, row]
                 line[row] += gap * gap
         for row in range(len(line)):
-            line[row] = closeness(np.sqrt(line[row]))
+            line[row] = from_square(line[row], cosine)
 
 
 @kernel

@@ -177,6 +177,9 @@ class Loop:
                 if fit.fallback:
                     fallbacks[sum(map(len, rows))] = fit.fallback
                 rows.append(fit.boosts(ranking, [k]))
-        boosts = np.concatenate(rows)
-        clamped = clamp(boosts.reshape(len(boosts) * summary.draws, -1))
-        return Trial(summary, boosts, clamped, fallbacks)
+        boosts, clamped = np.empty((len(self.arms), len(summary.top))), []
+        runs, done = boosts.reshape(len(boosts) * summary.draws, -1), 0
+        for some in rows:
+            out = runs[done : (done := done + len(some) * summary.draws)]
+            clamped.append(clamp(some.reshape(out.shape), out))
+        return Trial(summary, boosts, np.concatenate(clamped), fallbacks)

@@ -214,7 +214,7 @@ class Samples:
         queries = probes.prepared()
         out: Floats = np.empty((len(probes), len(self)))
         if self.low_dimensional:
-            arithmetic.direct_closeness(queries[:, 0], self._columns, out)
+            arithmetic.direct_scores(queries[:, 0], self._columns, False, out)
             return out
         if not self.cosine:
             queries -= self.origin

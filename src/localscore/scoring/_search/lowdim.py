@@ -30,7 +30,9 @@ class LowDimensionalSearch:
     def nearest(self, probes: Floats, k: int) -> Floats:
         """(probes, k) similarities 1/(1+d), highest first. ``k`` is at most n."""
         if by_rings(len(self._points), probes.shape[1], k):
-            return nearest_in_each(self._points[None], probes[None], k)
+            order = close_together(probes[None])
+            scores = nearest_in_each(self._points[None], probes[None, order], k)
+            return scores.T.take(np.argsort(order), axis=1).T
         scores = np.asarray(self._tree.query(probes, k)[0]).reshape(len(probes), k)
         arithmetic.finish(scores, 1, False)
         return scores
@@ -48,19 +50,25 @@ def by_rings(points: int, dimensions: int, k: int) -> bool:
     return small and lanes.vectorised()
 
 
+def close_together(probes: Floats) -> Ints:
+    """An order of (galleries, n, dimensions) probes, flattened, in which neighbours are close."""
+    keys = np.zeros(probes.shape[:2], np.uint16)
+    _z_order(probes, np.zeros(1 << min(8, 16 // probes.shape[2]), np.uint16), keys)
+    order = keys.argsort(kind="stable")
+    order += np.arange(0, keys.size, keys.shape[1])[:, None]
+    return order.ravel()
+
+
 def nearest_in_each(points: Floats, probes: Floats, k: int, cosine: bool = False) -> Floats:
     """(galleries × probes, k) similarities, from (galleries, n, dimensions) points and probes.
 
-    Under ``cosine`` they must be unit vectors. Each k's scores lie together in memory, as methods
-    and metrics read them.
+    It is quick if the probes are `close_together`. Under ``cosine`` all must be unit vectors. Each
+    k's scores lie together in memory, as methods and metrics read them.
     """
     scores = np.empty((k, len(probes) * probes.shape[1]))
-    keys, room = np.zeros(probes.shape[:2], np.uint16), np.empty((2 * k + _AXES + 3) * WIDTH)
-    _z_order(probes, np.zeros(1 << min(8, 16 // probes.shape[2]), np.uint16), keys)
+    room = np.empty((2 * k + _AXES + 3) * WIDTH)
     room = room[-room.ctypes.data % 64 // 8 :]  # Split cache lines cost double.
-    _search(probes, keys.argsort(kind="stable"), _padded(points), room, scores)
-    scores = 1 - 0.5 * scores * scores if cosine else scores
-    arithmetic.finish(scores, 1, cosine)
+    _search(np.ascontiguousarray(probes), _padded(points), cosine, room, scores)
     return scores.T
 
 
@@ -192,23 +200,23 @@ def _rings(block: Floats, points: Floats, outer: float, k: int, room: Floats) ->
 
 
 @inner_kernel
-def _search(probes: Floats, orders: Ints, points: Floats, room: Floats, out: Floats) -> None:
-    """Fill ``out`` (k, galleries × probes) with distances. ``points`` are padded."""
+def _search(probes: Floats, points: Floats, cosine: bool, room: Floats, out: Floats) -> None:
+    """Fill ``out`` (k, galleries × probes) with similarities. ``points`` are padded."""
     k, (galleries, count, dimensions) = len(out), probes.shape
-    block = room[(2 * k + 2) * WIDTH :]
+    found, block = room[WIDTH : (k + 1) * WIDTH], room[(2 * k + 2) * WIDTH :]
     block[:], room[:WIDTH] = 0.0, -np.inf
     for gallery in range(galleries):
-        order, guess = orders[gallery], 0.0
+        guess = 0.0
         for start in range(0, count, WIDTH):
             used = min(WIDTH, count - start)
             for lane in range(WIDTH):
-                probe = np.uint64(order[start + min(lane, used - 1)])
+                probe = np.uint64(start + min(lane, used - 1))
                 for axis in range(dimensions):
                     block[axis * WIDTH + lane] = probes[gallery, probe, axis]
             _rings(block, points[gallery], guess, k, room)
             guess = 1.5 * room[k * WIDTH]
+            for at in range(len(found)):
+                found[at] = arithmetic.from_square(found[at], cosine)
             for place in range(k):
-                found, line = room[(place + 1) * WIDTH :], out[place, gallery * count :]
-                lanes.store(found, 0, lanes.root(lanes.load(found, 0)))
-                for lane in range(used):
-                    line[np.uint64(order[np.uint64(start + lane)])] = found[lane]
+                first = place * out.shape[1] + gallery * count + start
+                lanes.store_some(out, first, (1 << used) - 1, lanes.load(found, place * WIDTH))

@@ -222,24 +222,28 @@ class Boost(Method):
         return self.function(ranking.top, ranking.nearest)
 
 
-def clamp(boosts: Floats) -> Ints:
-    """Raise negative boosts to 0, so that ranks never change (Theorem 2). Counts each row's."""
-    _clamp(boosts, counts := np.empty(len(boosts), np.int64))
+def clamp(boosts: Floats, out: Floats) -> Ints:
+    """Copy boosts, with negative ones raised to 0 so that ranks never change (Theorem 2).
+
+    Returns:
+        How many of each row were negative.
+    """
+    _clamp(_read_only(np.ascontiguousarray(boosts, np.float64)), out, counts := np.empty(len(boosts), np.int64))
     return counts
 
 
 @filling_kernel
-def _clamp(boosts: Floats, counts: Ints) -> None:
+def _clamp(boosts: Floats, out: Floats, counts: Ints) -> None:
     for row in range(len(boosts)):
-        line, negative = boosts[row], 0
+        line, kept, negative = boosts[row], out[row], 0
         for probe in range(len(line)):
             negative += line[probe] < 0
-            line[probe] = line[probe] if line[probe] > 0 else 0.0
+            kept[probe] = line[probe] if line[probe] > 0 else 0.0
         counts[row] = negative
 
 
 def add_to_top(scores: Floats, boosts: Floats) -> Floats:
     """Add (1, probes) boosts, clamped, to every entry tied for its row's maximum (Eq. 4)."""
-    clamp(boosts)
-    np.add(scores, boosts.T, out=scores, where=scores == scores.max(axis=1, keepdims=True))
+    clamp(boosts, added := np.empty(boosts.shape))
+    np.add(scores, added.T, out=scores, where=scores == scores.max(axis=1, keepdims=True))
     return scores

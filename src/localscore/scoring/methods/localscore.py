@@ -20,7 +20,8 @@ class LocalScore(Method):
     name, needs = "localscore", Needs(neighbours=True, nearer=False)
 
     def boosts(self, ranking: Ranking, ks: Sequence[int]) -> Floats:
-        return np.ascontiguousarray(ranking.nearest.T[np.subtract(ks, 1)])
+        every = list(ks) == list(range(1, len(ks) + 1))  # A slice needs no copy.
+        return ranking.nearest.T[slice(len(ks)) if every else np.subtract(ks, 1)]
 
 
 def local_score(subject_scores: ArrayLike, media_scores: ArrayLike, k: int = 1) -> Floats:

@@ -15,7 +15,7 @@ from localscore.metrics.thresholds import OperatingPoint, allowances, counted, o
 from localscore.scoring._search.lanes import WIDTH
 from localscore.scoring._search.selection import leading
 from localscore.scoring.summaries.reductions import reduce_rows, strict_counts
-from localscore.scoring.summaries.tail import Tail, TailCollector, shared_tail
+from localscore.scoring.summaries.tail import Tail, TailCollector, joined_tails, shared_tail
 
 _BLOCK_VALUES = 1 << 22
 _FEW_NEGATIVES = 1 << 15  # Up to here, one fused kernel beats NumPy's partition.
@@ -193,7 +193,7 @@ def summarise(
         mates: (probes,) int64 columns, -1 if non-mated.
         far: The highest false accept rate that will be asked for.
         depth: How many leading subjects to keep for each probe.
-        draws: As in `Summary`. Several come as one block.
+        draws: As in `Summary`. A block then holds whole draws.
 
     Returns:
         One row for each probe, and the impostors' upper tail.
@@ -202,22 +202,28 @@ def summarise(
     mate, top, second = np.empty((3, probes))
     rank, at_top = np.empty((2, probes), np.int64)
     leaders, columns = np.empty((probes, depth)), np.empty((probes, depth), np.int64)
-    done, sums = 0, np.zeros((draws, 3))
+    done, sums, tails = 0, np.zeros((draws, 3)), []
     for block in [scores] if isinstance(scores, np.ndarray) else scores:
         if done == 0:
-            subjects, sums[:, 0] = block.shape[1], block[:: probes // draws, 0]
+            subjects, each = block.shape[1], probes // draws
             count = (probes * subjects - int(np.count_nonzero(mates >= 0))) // draws
             require_memory(48 * far * count, f"a FAR of {far:g} here", "ask for a lower FAR")
             collector = TailCollector(kept := int(far * count) + 2, probes * subjects)
         rows = slice(done, done := done + len(block))
+        own = sums[rows.start // each : -(-done // each)]
+        if rows.start % each == 0:
+            own[:, 0] = block[::each, 0]
         reduce_rows(
-            block, mates[rows], mate[rows], rank[rows], top[rows], second[rows], at_top[rows], sums
+            block, mates[rows], mate[rows], rank[rows], top[rows], second[rows], at_top[rows], own
         )
+        reduced = block, mates[rows], top[rows], second[rows]
         if draws == 1:
-            collector.add(block, mates[rows], top[rows], second[rows])
+            collector.add(*reduced)
+        else:
+            tails.append(shared_tail(*reduced, kept, len(own), rows.start))
         if depth:
             leaders[rows], columns[rows] = leading(block, depth)
-    tail = collector.tail() if draws == 1 else shared_tail(block, mates, top, second, kept, draws)
+    tail = collector.tail() if draws == 1 else joined_tails(tails)
     pivot, total, squares = sums.T if draws > 1 else sums[0].tolist()
     shift = total / max(count, 1)
     std = np.sqrt(np.maximum(squares / max(count, 1) - shift * shift, 0.0))
