@@ -23,17 +23,26 @@ from localscore.sim.models.matrices import SharedScores
 
 
 @dataclass(frozen=True, eq=False)
-class GivenScores(Comparison):
+class KnownNeighbours(Comparison):
+    """Probes whose k-NN scores are found already, for methods that leave the gallery as it is."""
+
+    knn: Floats = field(kw_only=True)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(super().__getitem__(rows), knn=self.knn[rows])
+
+    def nearest(self, k: int) -> Floats:
+        return self.knn[:, :k]
+
+
+@dataclass(frozen=True, eq=False)
+class GivenScores(KnownNeighbours):
     """Probes whose subject scores, in ``probes``, and k-NN scores were drawn ready made.
 
     They may be several ``draws``, one after another, as in a `Summary`.
     """
 
-    knn: Floats = field(kw_only=True)
     draws: int = field(kw_only=True, default=1)
-
-    def __getitem__(self, rows: Any) -> Self:
-        return replace(super().__getitem__(rows), knn=self.knn[rows])
 
     def spans(self) -> list[slice]:
         return [slice(0, len(self))]
@@ -49,9 +58,6 @@ class GivenScores(Comparison):
     ) -> Summary:
         given = self.scored(pooling), self.nearest(k), self.mates
         return summarise(*given, far=far or 0.0, depth=depth, draws=self.draws)
-
-    def nearest(self, k: int) -> Floats:
-        return self.knn[:, :k]
 
     def own_knn(self, k: int) -> Floats:
         raise ValueError(

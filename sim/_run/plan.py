@@ -72,13 +72,17 @@ class Job:
 
 
 class Plan(NamedTuple):
-    """All that a worker needs for a trial. ``impossible`` has why points were left out."""
+    """All that a worker needs for a trial.
+
+    ``impossible`` has why points were left out, and ``kept`` what the first trial built for all.
+    """
 
     settings: Settings
     jobs: list[Job]
     metrics: list[Metric]
     impossible: list[str]
     ours: bool
+    kept: dict[Any, Any]
 
 
 def plan(model: Model, settings: Settings, own: Objects) -> Plan:
@@ -142,7 +146,7 @@ def plan(model: Model, settings: Settings, own: Objects) -> Plan:
         (POOLINGS, [job.pooling for job in jobs]),
     ]
     ours = all(table.holds(one) for table, objects in used for one in objects)
-    return Plan(settings, jobs, metrics, impossible, ours)
+    return Plan(settings, jobs, metrics, impossible, ours, {})
 
 
 def _crossed(settings: Settings, names: list[str]) -> list[dict[str, Any]]:

@@ -18,12 +18,17 @@ from localscore._types import Floats
 from localscore.metrics.fnir import Fnir
 from localscore.metrics.tar import Tar
 from localscore.scoring._search import lowdim
+from localscore.scoring._search.index import Index
 from localscore.scoring.arithmetic import direct_scores
 from localscore.scoring.poolings.by_vector import Center
+from localscore.scoring.samples import Samples
 from localscore.sim._run.draws import Drawn, GivenScores, columns_of, compared
 from localscore.sim._run.plan import Job, Plan
+from localscore.sim._run.resampling import dealer
 from localscore.sim.models.circle import UnitCircle
 from localscore.sim.models.matrices import NormalScores, SharedScores
+from localscore.sim.models.resampled import Resampled
+from localscore.sim.models.sphere import Sphere
 from localscore.sim.settings import Settings
 
 _SCORES = 1 << 20  # Held at once, so that they stay in the processor's cache.
@@ -56,16 +61,23 @@ def stacking(job: Job, plan: Plan) -> tuple[int, Callable[[Streams], Drawn]]:
         if type(model) is UnitCircle and model.sigma < _WIDEST_CIRCLE:
             k, probes = min(k, model.gallery_size), model.classes * (model.probes or model.samples)
             if probes * model.classes <= _SCORES and lowdim.by_rings(model.gallery_size, 2, k):
-                return _together(probes + model.gallery_size, probes * k), partial(_circles, model, k)
+                return _together(probes + model.gallery_size, probes * k), partial(
+                    _circles, model, k
+                )
         if isinstance(model, SharedScores) and isinstance(model.scores, NormalScores):
             probes, subjects, variants = model.scores.shape
             if probes * subjects <= _SCORES:
                 return _together(probes, probes * variants), partial(_matrices, model.scores)
+        if type(model) is Sphere and model.probes * model.classes**2 <= _SCORES:
+            k, probes = min(k, model.gallery_size), model.classes * model.probes
+            return _together(probes, probes * (k + model.dimensions)), partial(_spheres, model, k)
+        if type(model) is Resampled and (deal := dealer(model, k, plan.kept)):
+            return 1, deal
     return 1, lambda streams: compared(job, *streams)
 
 
-def _together(points: int, knn_scores: int) -> int:
-    return max(1, _SCORES // (_POINT_VALUES * points + knn_scores))
+def _together(points: int, more: int) -> int:
+    return max(1, _SCORES // (_POINT_VALUES * points + more))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +95,7 @@ class _Stack(GivenScores):
 
 
 def _matrices(model: NormalScores, streams: Streams) -> Drawn:
-    """The k-NN scores follow the subject scores in each stream, so they are ready only after those."""
+    """A stream gives its k-NN scores last, so they are filled in along with the subject scores."""
     (probes, subjects, variants), trials = model.shape, streams.trials
     knn, mates = np.empty((variants, len(trials) * probes)), np.tile(model.mates, len(trials))
 
@@ -93,6 +105,25 @@ def _matrices(model: NormalScores, streams: Streams) -> Drawn:
 
     stack = _Stack(columns_of(subjects), None, mates, knn=knn.T, draws=len(trials), fill=fill)
     return Drawn(stack, None, variants)
+
+
+def _spheres(model: Sphere, k: int, streams: Streams) -> Drawn:
+    sides, nearest = [], []
+    for stream in streams:
+        data = model.draw(stream)
+        gallery, probes = (Samples.of(x, model.similarity) for x in (data.gallery, data.probes))
+        starts = np.bincount(data.gallery_labels + 1).cumsum()
+        sides.append((gallery.means(starts), probes))
+        nearest.append(Index(gallery).nearest(probes, k).T)
+    subjects, knn = len(starts) - 1, np.hstack(nearest).T
+    mates = np.tile(np.where(data.probe_labels < subjects, data.probe_labels, -1), len(sides))
+
+    def fill(draws: slice, out: Floats) -> None:
+        for (centres, probes), scores in zip(sides[draws], out, strict=True):
+            scores[:] = centres.scores(probes)
+
+    stack = _Stack(columns_of(subjects), None, mates, knn=knn, draws=len(sides), fill=fill)
+    return Drawn(stack, None, model.gallery_size)
 
 
 def _circles(model: UnitCircle, k: int, streams: Streams) -> Drawn:

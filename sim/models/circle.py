@@ -106,7 +106,7 @@ class UnitCircle:
 def _place(
     noise: Floats, first: int, centres: Floats, classes: Ints, sigma: float, out: Floats
 ) -> None:
-    """Make each draw's ``noise``, from ``first`` on, equally many samples of each of its classes."""
+    """Make each draw's ``noise``, from ``first`` on, equally many samples of each class."""
     samples = out.shape[1] // classes.shape[1]
     for draw in range(len(out)):
         points, normal = out[draw], noise[draw, first:]

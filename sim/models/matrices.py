@@ -131,7 +131,14 @@ class NormalScores:
         """Draw into ``scores``, and into each variant's row of ``knn`` from ``first`` on."""
         fill_normal(rng, scores)
         noise = standard_normal(rng, len(scores))
-        _fill_knn(_to_scores(scores, self._moments, self._mated), noise, self._knn, self._mated, first, knn)
+        _fill_knn(
+            _to_scores(scores, self._moments, self._mated),
+            noise,
+            self._knn,
+            self._mated,
+            first,
+            knn,
+        )
 
 
 def _counts(stats: ScoreStats) -> tuple[int, int, int]:

@@ -161,7 +161,11 @@ def _fill(
     ``parts`` is a view of ``room``, whose last half holds the copies. If a half word is ``held``
     from earlier draws, it ends the first word.
     """
-    highs, lows, each = room[2 * _COPIES : 3 * _COPIES], room[3 * _COPIES :], len(parts) // len(room)
+    highs, lows, each = (
+        room[2 * _COPIES : 3 * _COPIES],
+        room[3 * _COPIES :],
+        len(parts) // len(room),
+    )
     high, low = halves[0, 0], halves[0, 1]
     for copy in range(_COPIES):
         high, low = _stepped(high, low, (halves[1, 0], halves[1, 1]), (halves[2, 0], halves[2, 1]))

@@ -14,8 +14,8 @@ from localscore.sim.models.classes import absent_classes
 from localscore.sim.models.datasets import EmbeddingSet
 
 
-class _Pool(NamedTuple):
-    """The samples that can be drawn, in order of subject, and each subject's number of them."""
+class Pool(NamedTuple):
+    """Rows of the data in order of subject, their subjects, and each subject's number of them."""
 
     rows: Ints
     owners: Ints
@@ -69,7 +69,8 @@ class Resampled:
         absent_classes(self._drawn, self.non_mated, "subjects")
 
     @functools.cached_property
-    def _pool(self) -> _Pool:
+    def pool(self) -> Pool:
+        """The samples that can be drawn."""
         hashes = Samples.of(self.embeddings, self.similarity).fingerprints
         named = np.flatnonzero(~(names_nobody(self.labels) | is_junk(self.labels)))
         named = named[np.argsort(self.labels[named], kind="stable")]
@@ -77,7 +78,7 @@ class Resampled:
         rows = named[np.unique(hashes[named], return_index=True)[1]]
         owners = np.unique(self.labels[rows], return_inverse=True)[1]
         order = np.argsort(owners, kind="stable")
-        return _Pool(rows[order], owners[order], np.bincount(owners))
+        return Pool(rows[order], owners[order], np.bincount(owners))
 
     @property
     def _fewest(self) -> int:
@@ -85,7 +86,7 @@ class Resampled:
 
     @property
     def _usable(self) -> Ints:
-        return np.flatnonzero(self._pool.counts >= self._fewest)
+        return np.flatnonzero(self.pool.counts >= self._fewest)
 
     @property
     def _drawn(self) -> int:
@@ -93,7 +94,7 @@ class Resampled:
 
     @property
     def _enrolled_samples(self) -> Ints:
-        counts = self._pool.counts
+        counts = self.pool.counts
         return np.full_like(counts, self.samples) if self.samples else (counts + 1) // 2
 
     @property
@@ -105,12 +106,12 @@ class Resampled:
     @property
     def notes(self) -> list[str]:
         """What a sweep of this model must say beside its numbers."""
-        everyone, usable = len(self._pool.counts), len(self._usable)
+        everyone, usable = len(self.pool.counts), len(self._usable)
         notes = [
             f"Every trial reuses the same {everyone:,} subjects. The intervals are for this data "
             "set, and leave out how other people would differ; evaluate's gains include that."
         ]
-        if repeats := len(self.labels) - len(self._pool.rows):
+        if repeats := len(self.labels) - len(self.pool.rows):
             notes.append(f"Samples left out as repeated or of nobody: {repeats:,}.")
         if usable < everyone:
             notes.append(f"Only {usable:,} have the {self._fewest:,} samples that it takes.")
@@ -122,16 +123,7 @@ class Resampled:
         Returns:
             A gallery and its probes, under the data's own labels.
         """
-        generator, (rows, owners, counts) = np.random.default_rng(rng), self._pool
-        rows = rows[np.argsort(owners + generator.random(len(rows)))]
-        place = np.arange(len(rows)) - (np.cumsum(counts) - counts)[owners]
-        order = generator.permutation(len(counts))
-        chosen = order[counts[order] >= self._fewest][: self._drawn]
-        mated = chosen[absent_classes(len(chosen), self.non_mated) :]
-        enrolled = place < self._enrolled_samples[owners]
-        asked = ~enrolled & (counts[owners] - place <= (self.probes or len(rows)))
-        gallery = rows[enrolled & np.isin(owners, mated)]
-        probes = rows[asked & np.isin(owners, chosen)]
+        gallery, probes = (self.pool.rows[some] for some in self.deal(np.random.default_rng(rng)))
         return EmbeddingSet(
             self.embeddings[gallery],
             self.labels[gallery],
@@ -139,3 +131,16 @@ class Resampled:
             self.labels[probes],
             self.similarity,
         )
+
+    def deal(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """The places in `pool` of a draw's gallery and of its probes, each in order of subject."""
+        _, owners, counts = self.pool
+        dealt = np.argsort(owners + rng.random(len(owners)))
+        place = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        order = rng.permutation(len(counts))
+        chosen = order[counts[order] >= self._fewest][: self._drawn]
+        role = np.zeros(len(counts), np.int8)
+        role[chosen], role[chosen[absent_classes(len(chosen), self.non_mated) :]] = 1, 2
+        enrolled = place < self._enrolled_samples[owners]
+        asked = ~enrolled & (counts[owners] - place <= (self.probes or len(owners)))
+        return dealt[enrolled & (role[owners] == 2)], dealt[asked & (role[owners] > 0)]

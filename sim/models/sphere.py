@@ -7,11 +7,14 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from localscore import _checks
+from localscore._jit import summing_kernel
 from localscore._machine import require_memory
+from localscore._threads import cached_property
 from localscore._types import Floats, Ints, Seed
 from localscore.scoring.samples import SIMILARITIES
 from localscore.sim.models.classes import absent_classes
 from localscore.sim.models.datasets import EmbeddingSet
+from localscore.sim.models.normals import standard_normal
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Sphere:
         rows, width = self.classes * each, _checks.count(self.dimensions, "dimensions", 2)
         require_memory(32 * rows * width, f"drawing {rows:,} samples", "use fewer")
 
-    @property
+    @cached_property
     def _sizes(self) -> Ints:
         """The enrolled classes' numbers of samples: the quantiles of a log-normal."""
         enrolled = self.classes - absent_classes(self.classes, self.non_mated)
@@ -84,14 +87,18 @@ class Sphere:
             A gallery and its probes. Labels count up from 0, and the last ones are non-mated.
         """
         generator, sizes = np.random.default_rng(rng), self._sizes
-        centres = _unit(generator.standard_normal((self.classes, 1, self.dimensions)))
-        offsets = self._noise((self.classes, self.views), generator)
-        views = _unit(centres + self.spread * offsets)
+
+        def around(centres: Floats, chosen: Ints, length: float) -> Floats:
+            points = standard_normal(generator, (len(chosen), self.dimensions))
+            _place(points, centres, chosen, length / math.sqrt(self.dimensions))
+            return points
 
         def samples_of(classes: Ints, sigma: float) -> Floats:
-            seen = views[classes, generator.integers(self.views, size=len(classes))]
-            return _unit(seen + sigma * self._noise(classes.shape, generator))
+            seen = classes * self.views + generator.integers(self.views, size=len(classes))
+            return around(views, seen, sigma)
 
+        centres = around(np.zeros((1, self.dimensions)), np.zeros(self.classes, np.int64), 1)
+        views = around(centres, np.arange(self.classes).repeat(self.views), self.spread)
         probe_labels = np.arange(self.classes).repeat(self.probes)
         probes = samples_of(probe_labels, self.probe_sigma or self.sigma)
         labels = np.arange(len(sizes)).repeat(sizes)
@@ -100,10 +107,15 @@ class Sphere:
         gallery = samples_of((labels + wrong * shifts) % len(sizes), self.sigma)
         return EmbeddingSet(gallery, labels, probes, probe_labels, self.similarity)
 
-    def _noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        return rng.standard_normal((*shape, self.dimensions)) / math.sqrt(self.dimensions)
 
-
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return unit
+@summing_kernel
+def _place(points: Floats, centres: Floats, chosen: Ints, sigma: float) -> None:
+    """Turn standard normal ``points`` into unit vectors around the ``chosen`` centres."""
+    for row in range(len(points)):
+        centre, square = chosen[row], 0.0
+        for column in range(points.shape[1]):
+            value = points[row, column] = centres[centre, column] + sigma * points[row, column]
+            square += value * value
+        scale = 1 / math.sqrt(square)
+        for column in range(points.shape[1]):
+            points[row, column] *= scale

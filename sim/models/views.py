@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from localscore import _checks
-from localscore._jit import kernel
+from localscore._jit import summing_kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Ints, Seed
 from localscore.recognizability import AGGREGATIONS, Head, Weighting
@@ -132,7 +132,7 @@ def _head(dimensions: int, views: int, spread: float, sigma: float, poor: float)
         return Head(landmarks=128).fit(embeddings, labels, leave_one_out=True)
 
 
-@kernel
+@summing_kernel
 def _place(points: Floats, views: Floats, chosen: Ints, quality: Floats, sigma: float) -> None:
     """Turn standard normal ``points`` into unit samples of the ``chosen`` views."""
     unit = 1 / math.sqrt(points.shape[1])
@@ -143,4 +143,6 @@ def _place(points: Floats, views: Floats, chosen: Ints, quality: Floats, sigma: 
             value = q * view[column] + unit * ((1 - q) / 2 + (2 - q) * sigma * point[column])
             point[column] = value
             square += value * value
-        point *= 1 / math.sqrt(square)
+        scale = 1 / math.sqrt(square)
+        for column in range(len(point)):
+            point[column] *= scale

@@ -61,11 +61,17 @@ class Kernel:
 
     def predict(self, rows: Floats) -> Floats:
         """Shape (n, 2) from shape (n, dimensions)."""
-        sums = np.empty((len(rows), 2))
+        sums, (low, high) = np.empty((len(rows), 2)), np.argsort(self.gammas)
+        doublings = np.log2(self.gammas[high] / self.gammas[low])
         for span in spans(len(rows), _BLOCK // 8):
-            squares = _squared_distances(rows[span] - self.centre, self.landmarks)
-            for target, gamma in enumerate(self.gammas):
-                sums[span, target] = np.exp(-gamma * squares) @ self.weights[:, target]
+            features = _features(rows[span], self.centre, self.landmarks, self.gammas[low])
+            sums[span, low] = features @ self.weights[:, low]
+            if doublings % 1:
+                features **= 2**doublings
+            else:  # As for every fitted head, and far quicker.
+                for _ in range(int(doublings)):
+                    features *= features
+            sums[span, high] = features @ self.weights[:, high]
         return self.rescaled(sums)
 
     def rescaled(self, sums: Floats) -> Floats:
@@ -122,8 +128,7 @@ def fit_kernel(rows: Floats, targets: Floats, folds: Ints, anchors: Ints) -> tup
 
     def fits(gamma: float) -> tuple[Floats, Floats]:
         def features(chosen: Ints) -> Floats:
-            squares = _squared_distances(rows[chosen] - centre, landmarks)
-            return np.asarray(np.exp(-gamma / spread * squares))
+            return _features(rows[chosen], centre, landmarks, gamma / spread)
 
         # The small diagonal keeps duplicate landmarks from making the system singular.
         penalty = features(anchors) + 1e-4 * np.eye(len(anchors))
@@ -149,11 +154,18 @@ def _centre_and_spread(rows: Floats) -> tuple[Floats, float]:
     return rows.mean(axis=0, dtype=np.float64), spread
 
 
-def _squared_distances(rows: Floats, landmarks: Floats) -> Floats:
-    squares: Floats = (-2 * rows) @ landmarks.T
-    squares += np.einsum("ij,ij->i", rows, rows)[:, None]
-    squares += np.einsum("ij,ij->i", landmarks, landmarks)
-    return squares
+def _features(rows: Floats, centre: Floats, landmarks: Floats, gamma: float) -> Floats:
+    """exp(−gamma · ‖row − centre − landmark‖²). Two more columns carry the squared norms."""
+    left, right = (
+        np.empty((len(rows), len(centre) + 2)),
+        np.empty((len(landmarks), len(centre) + 2)),
+    )
+    centred = np.subtract(rows, centre, out=left[:, :-2])
+    left[:, -2], left[:, -1] = np.vecdot(centred, centred), -gamma
+    np.multiply(landmarks, 2 * gamma, out=right[:, :-2])
+    right[:, -2], right[:, -1] = -gamma, np.vecdot(landmarks, landmarks)
+    exponents: Floats = left @ right.T
+    return np.exp(exponents, out=exponents)
 
 
 def _picked(candidates: Floats, best: Ints) -> Floats:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 WIDTH = 16
 """Values in one vector of ``lanes``."""
+WORD = 64
+"""Values that ``lanes.below`` compares at once."""
 
 
 def passes(what: str, trial: Callable[[], bool]) -> bool:

@@ -166,7 +166,7 @@ class Int8Screen:
         bounds = np.empty((min(_INT8_BLOCK, len(codes)), TILE + 16), np.float32)
         _search_codes(
             self.codes, self.terms, codes, *probe_terms(codes, stats), probes, stats[1], exact,
-            rules, scores, found, allowance, bounds, *scratch(TILE, bounds),
+            rules, scores, found, allowance, bounds, *scratch(TILE),
         )  # fmt: skip
 
 

@@ -2,9 +2,9 @@
 
 In a kernel each function becomes LLVM's portable vector instructions, as do ``+``, ``-`` and ``*``.
 Its NumPy definition runs with the JIT off, and is compiled in their place if numba refuses them.
-That allocates, so an ``inner_kernel`` can use lanes only where `vectorised`. Nothing may be NaN,
-arrays must be C-contiguous and are indexed as if flat, and no bounds are checked. A set of lanes is
-an integer with one bit for each.
+That allocates, but for `count`, `first` and `below`, so an ``inner_kernel`` can use the others only
+where `vectorised`. Nothing may be NaN, arrays must be C-contiguous and are indexed as if flat, and
+no bounds are checked. A set of lanes is an integer with one bit for each.
 """
 
 import functools
@@ -18,6 +18,7 @@ from numba.extending import overload
 from localscore._jit import kernel
 from localscore._types import Floats
 from localscore.scoring._search import WIDTH as WIDTH
+from localscore.scoring._search import WORD as WORD
 from localscore.scoring._search import passes
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -109,26 +110,38 @@ def total(a: Floats) -> float:
 @_lane_function
 def count(bits: int) -> int:
     """The number of lanes in a set."""
-    return int((bits >> _PLACES & 1).sum())
+    found = 0
+    for lane in range(WORD):
+        found += bits >> lane & 1
+    return found
 
 
 @_lane_function
 def first(bits: int) -> int:
-    """The lowest lane of a set that is not empty."""
-    return int((bits >> _PLACES & 1).argmax())
+    """The lowest lane of a set. Of an empty one, `WORD`."""
+    return count(~bits & bits - 1)
+
+
+@_lane_function
+def below(array: Floats, start: int, level: float) -> int:
+    """Those of `WORD` values from ``start`` on that are under ``level``, rounded to their type."""
+    bits = 0
+    for lane in range(WORD):
+        bits |= int(array[start + lane] < array.dtype.type(level)) << lane
+    return bits
 
 
 def _use_all(values: Floats) -> float:
     """Every operation once. On small whole numbers, the order of a sum leaves no trace."""
     a, b = load(values, 0), load_some(values, WIDTH, 0b1011, repeat(9.0))
-    below = less(a, b)
-    store(values, 0, where(below, smaller(a, b) - b, larger(a, b) + root(a * a)))
+    under, word = less(a, b), below(values, 0, 40.0)
+    store(values, 0, where(under, smaller(a, b) - b, larger(a, b) + root(a * a)))
     store_some(values, 0, 0b110, a * a)
-    return total(load(values, 0)) + highest(b) + count(below) + first(below)
+    return total(load(values, 0)) + highest(b) + count(word) + first(under)
 
 
 def _trial() -> bool:
-    values, token = np.arange(2.0 * WIDTH), _ON_TRIAL.set(True)
+    values, token = np.arange(float(WORD)), _ON_TRIAL.set(True)
     try:
         return kernel(_use_all)(values.copy()) == _use_all(values)
     finally:

@@ -13,9 +13,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from localscore.scoring._search import WIDTH
+from localscore.scoring._search import WIDTH, WORD
 
-_DOUBLE, _WORD, _BITS = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_DOUBLE, _I32, _BITS = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _VECTOR, _FLAGS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
 
 
@@ -77,18 +77,24 @@ def _flags(builder: Any, bits: Any) -> Any:
     return builder.bitcast(builder.trunc(bits, ir.IntType(WIDTH)), _FLAGS)
 
 
-def _emit_repeat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, _WORD(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_WORD, WIDTH)(None))
+def _emit_repeat(builder: Any, value: Any, width: int = WIDTH) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, width)(None))
+
+
+def _emit_below(builder: Any, data: Any, start: Any, level: Any) -> Any:
+    levels = _emit_repeat(builder, builder.fptrunc(level, data.type.pointee), WORD)
+    address = builder.bitcast(builder.gep(data, [start]), levels.type.as_pointer())
+    return builder.bitcast(builder.fcmp_ordered("<", builder.load(address, align=4), levels), _BITS)
 
 
 def _emit_load_some(builder: Any, data: Any, start: Any, bits: Any, rest: Any) -> Any:
-    values = (_address(builder, data, start), _WORD(8), _flags(builder, bits), rest)
+    values = (_address(builder, data, start), _I32(8), _flags(builder, bits), rest)
     return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _VECTOR, *values)
 
 
 def _emit_store_some(builder: Any, data: Any, start: Any, bits: Any, a: Any) -> Any:
-    values = (a, _address(builder, data, start), _WORD(8), _flags(builder, bits))
+    values = (a, _address(builder, data, start), _I32(8), _flags(builder, bits))
     return _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *values)
 
 
@@ -113,6 +119,7 @@ _INSTRUCTIONS: dict[str, tuple[Any, Callable[..., Any]]] = {
     "store": (types.none, lambda b, data, start, x: b.store(x, _address(b, data, start), align=8)),
     "store_some": (types.none, _emit_store_some),
     "less": (types.int64, _emit_less),
+    "below": (types.int64, _emit_below),
     "where": (_LANES, lambda b, bits, x, y: b.select(_flags(b, bits), x, y)),
     "smaller": (_LANES, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y)),
     "larger": (_LANES, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y)),
@@ -120,5 +127,5 @@ _INSTRUCTIONS: dict[str, tuple[Any, Callable[..., Any]]] = {
     "highest": (types.float64, _emit_highest),
     "total": (types.float64, _emit_total),
     "count": (types.int64, lambda b, bits: b.ctpop(bits)),
-    "first": (types.int64, lambda b, bits: b.cttz(bits, cgutils.true_bit)),
+    "first": (types.int64, lambda b, bits: b.cttz(bits, cgutils.false_bit)),
 }

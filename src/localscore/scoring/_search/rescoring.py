@@ -8,6 +8,7 @@ from localscore._jit import filling_kernel, inner_kernel
 from localscore._types import Array, Floats, Ints
 from localscore.scoring._search.selection import (
     Rules,
+    best_first,
     between,
     bucket_maxima,
     insert,
@@ -46,13 +47,13 @@ def _bound_needed(score: float, half_square: float, cosine: bool) -> float:
 @inner_kernel
 def _tally(
     line: Floats, first_row: int, probes: Floats, probe: int, half_square: float, exact: Exact,
-    rules: Rules, level: float, tally: Ints,
+    rules: Rules, level: float, tally: Ints, picked: Ints,
 ) -> None:  # fmt: skip
     """Count other groups with a row that reaches ``level``: ``tally`` is (count, last group)."""
     rows, scales, _hashes, order, cosine, places = exact
     needed = _bound_needed(level, half_square, cosine)
-    for column in range(len(line)):
-        if line[column] < needed or places[first_row + column] < 0:
+    for column in picked[: between(line, needed, np.inf, picked)]:
+        if places[first_row + column] < 0:
             continue
         row = places[first_row + column]
         group = rules.groups[row]
@@ -84,18 +85,21 @@ def rescore(
         line, half_square = bounds[probe - first_probe][:width], 0.5 * norms[probe] ** 2
         if rules.cap == TALLY:
             level, tally = scores[probe, 0], found[probe]
-            _tally(line, first_row, probes, probe, half_square, exact, rules, level, tally)
+            _tally(line, first_row, probes, probe, half_square, exact, rules, level, tally, picked)
             continue
-        bucket_maxima(line, maxima)
         last = depth - 1
         if one_group:
             last = last_of_group(found, probe, rules.groups, rules.groups[head], rules.cap)
         needed = _bound_needed(scores[probe, last], half_square, cosine)
-        high, wanted = np.inf, depth
+        if needed == -np.inf:
+            bucket_maxima(line, maxima)
+        high, wanted, free = np.inf, depth, 0 if found[probe, 0] < 0 else depth - 1
         known_hash, score = np.uint64(0), np.nan  # Copies of a row share one exact score.
         while high > needed:
             low = next_level(maxima, wanted, needed)
-            for column in picked[: between(line, maxima, low, high, picked)]:
+            count = between(line, low, high, picked)
+            best_first(line, picked, count, maxima)
+            for column in picked[:count]:
                 row, slot = places[first_row + column], depth - 1
                 if line[column] < needed or allowance[probe] < 0 or row < 0:
                     continue
@@ -109,7 +113,8 @@ def rescore(
                     known_hash = hashes[order[row]]
                     score = pair_score(probes, probe, rows, scales, order[row], cosine)
                     allowance[probe] -= 1
-                if insert(scores, found, probe, slot, score, row):
+                if insert(scores, found, probe, min(slot, free), score, row):
+                    free += free < depth - 1 and found[probe, free] >= 0
                     last = slot if one_group else last
                     needed = _bound_needed(scores[probe, last], half_square, cosine)
             high, wanted = min(high, low), 3 * wanted

@@ -70,7 +70,7 @@ class FloatScreen:
         wide, norms = self._centred(probes)
         wide[:, -2], wide[:, -1] = 1.0, norms
         buffer = np.empty(len(probes) * min(len(exact.places), TILE), np.float32)
-        room = scratch(TILE, buffer)
+        room = scratch(TILE)
         for first_row, tile in self._tiles():
             bounds = buffer[: len(probes) * len(tile)].reshape(-1, len(tile))
             np.matmul(wide, tile.T, out=bounds)

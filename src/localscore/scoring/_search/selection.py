@@ -10,8 +10,11 @@ import numpy as np
 
 from localscore._jit import inner_kernel, kernel
 from localscore._types import Bools, Floats, Ints
+from localscore.scoring._search import WORD, lanes
 
 _BUCKETS = 256
+_AT_ONCE = 3
+_LARGEST = 1e38  # Within float32.
 
 
 class Rules(NamedTuple):
@@ -78,7 +81,7 @@ def slot_for(found: Ints, probe: int, row: int, rules: Rules) -> int:
 
 @inner_kernel
 def bucket_maxima(values: Floats, maxima: Floats) -> None:
-    """``maxima[b]`` is the largest of ``values[b::len(maxima)]``."""
+    """``maxima[b]`` is the largest of ``values[b::_BUCKETS]``."""
     for bucket in range(_BUCKETS):
         maxima[bucket] = -np.inf
     whole = len(values) - len(values) % (4 * _BUCKETS)
@@ -100,75 +103,105 @@ def bucket_maxima(values: Floats, maxima: Floats) -> None:
 def next_level(maxima: Floats, wanted: int, needed: float) -> float:
     """How far down to look next: to what is ``needed``, once a list is full.
 
-    Until then, to a level that at least ``wanted`` maxima reach and not many more, by bisection.
+    Until then, to a level that at least ``wanted`` buckets reach and not many more, by quickselect.
     """
-    if needed > -np.inf or wanted >= len(maxima):
+    if needed > -np.inf or wanted >= _BUCKETS:
         return needed
-    total, spread, finite = 0.0, 0.0, 0  # Unlike a least and a greatest, these sums vectorise.
-    for bucket in range(len(maxima)):
-        total += maxima[bucket] if maxima[bucket] > -np.inf else 0.0
-        finite += maxima[bucket] > -np.inf
-    if wanted >= finite:
-        return needed
-    for bucket in range(len(maxima)):
-        spread += abs(maxima[bucket] - total / finite) if maxima[bucket] > -np.inf else 0.0
-    # By Markov's inequality, enough maxima lie above the one and too few above the other.
-    low = total / finite - 0.5 * spread / (finite - wanted)
-    high = total / finite + 0.5 * spread / wanted
-    for _ in range(16 if low < high else 0):
-        middle, reached = 0.5 * (low + high), 0
-        for bucket in range(len(maxima)):
-            reached += maxima[bucket] >= middle
-        if reached < wanted:
-            high = middle
-        else:
-            low = middle
-            if reached <= wanted + wanted // 4:
-                break
-    return low if low <= high else needed  # The sums may have overflowed.
+    low, high, turn = needed, np.inf, 0
+    for start in range(0, _BUCKETS, WORD):
+        undecided = lanes.below(maxima, start, high) & ~lanes.below(
+            maxima, start, max(low, -_LARGEST)
+        )
+        while undecided:
+            turn = (turn + 25) % WORD  # So that sorted values take no longer.
+            lane = lanes.first(undecided >> turn << turn or undecided)
+            pivot, reached = np.float64(maxima[start + lane]), _BUCKETS
+            for word in range(0, _BUCKETS, WORD):
+                reached -= lanes.count(lanes.below(maxima, word, pivot))
+            if wanted <= reached <= wanted + wanted // 4 + 1:
+                return pivot
+            if reached < wanted:
+                high, undecided = pivot, undecided & lanes.below(maxima, start, pivot)
+            else:
+                low = pivot
+                undecided &= ~lanes.below(maxima, start, pivot + 2e-7 * abs(pivot) + 1e-30)
+    return low
 
 
 @inner_kernel
-def between(line: Floats, maxima: Floats, low: float, high: float, picked: Ints) -> int:
+def between(line: Floats, low: float, high: float, picked: Ints) -> int:
     """List the positions whose value is from ``low`` to below ``high``, with few branches.
 
-    ``picked`` has room for every position, and after those for every bucket.
+    Both are rounded to float32, which loses no value of the line.
     """
-    buckets, count = picked[len(line) + 1 :], 0
-    for bucket in range(len(maxima)):
-        buckets[np.uint64(count)] = bucket
-        count += maxima[bucket] >= low
-    found = 0
-    for bucket in buckets[:count]:
-        for position in range(bucket, len(line), len(maxima)):
-            value = line[np.uint64(position)]
-            picked[np.uint64(found)] = position
-            found += (value >= low) & (value < high)
+    found, whole = 0, len(line) - len(line) % WORD
+    for start in range(0, whole, WORD):
+        bits = lanes.below(line, start, high) & ~lanes.below(line, start, low)
+        slot, found = found, found + lanes.count(bits)
+        while True:  # A few too many, as the processor cannot foresee where to stop.
+            for _ in range(_AT_ONCE):
+                picked[np.uint64(slot)] = start + lanes.first(bits)
+                slot, bits = slot + 1, bits & bits - 1
+            if not bits:
+                break
+    for position in range(whole, len(line)):
+        value = line[np.uint64(position)]
+        picked[np.uint64(found)] = position
+        found += (value >= np.float32(low)) & (value < np.float32(high))
     return found
 
 
-def scratch(width: int, like: Floats) -> tuple[Floats, Ints]:
+@inner_kernel
+def best_first(line: Floats, picked: Ints, count: int, room: Floats) -> None:
+    """Sort a few positions by falling value. Each then enters a list near its end, if at all."""
+    if not 2 < count <= 2 * WORD:
+        return
+    values, order = room[_BUCKETS:], picked[len(picked) - 2 * WORD :]
+    for slot in range(2 * WORD):
+        values[slot], order[slot] = np.inf, -1
+    for slot in range(count):
+        values[slot] = line[np.uint64(picked[slot])]
+    for slot in range(count):
+        value = np.float64(values[slot])
+        rank = lanes.count(lanes.below(values, 0, value))
+        rank += lanes.count(lanes.below(values, WORD, value)) if count > WORD else 0
+        while order[rank] >= 0:
+            rank += 1
+        order[rank] = picked[slot]
+    for slot in range(count):
+        picked[slot] = order[count - 1 - slot]
+
+
+def scratch(width: int) -> tuple[Floats, Ints]:
     """Room for the bucket maxima and the candidates of lines up to ``width`` long."""
-    return np.empty(_BUCKETS, like.dtype), np.empty(width + _BUCKETS + 2, np.int64)
+    return np.empty(_BUCKETS + 2 * WORD, np.float32), np.empty(
+        width + _AT_ONCE + 2 * WORD, np.int64
+    )
 
 
 @inner_kernel
 def _select(
-    block: Floats, rules: Rules, scores: Floats, found: Ints, maxima: Floats, picked: Ints
-) -> None:
+    block: Floats, rules: Rules, scores: Floats, found: Ints, line: Floats, maxima: Floats,
+    picked: Ints,
+) -> None:  # fmt: skip
+    """Candidates are found in a float32 ``line``, since rounding keeps the scores' order."""
     depth, ruled = scores.shape[1], len(rules.groups) > 0
     for probe in range(len(block)):
-        line = block[probe]
+        for row in range(len(line)):
+            line[row] = _LARGEST if block[probe, row] > _LARGEST else block[probe, row]
         bucket_maxima(line, maxima)
         # The likely winners go first, so that few others pass the list's last score.
-        high, wanted = np.inf, depth
-        while high > scores[probe, depth - 1]:
-            low = next_level(maxima, wanted, scores[probe, depth - 1])
-            for row in picked[: between(line, maxima, low, high, picked)]:
+        high, wanted, needed, free = np.inf, depth, -np.inf, 0
+        while high > needed:
+            low = next_level(maxima, wanted, needed)
+            count = between(line, low, high, picked)
+            best_first(line, picked, count, maxima)
+            for row in picked[:count]:
                 slot = slot_for(found, probe, row, rules) if ruled else depth - 1
                 if slot >= 0:
-                    insert(scores, found, probe, slot, line[row], row)
-            high, wanted = min(high, low), 3 * wanted
+                    insert(scores, found, probe, min(slot, free), block[probe, row], row)
+                    free += (free < depth - 1) & (found[probe, free] >= 0)
+            high, wanted, needed = min(high, low), 3 * wanted, min(scores[probe, -1], _LARGEST)
 
 
 @kernel
@@ -209,7 +242,8 @@ def leading(block: Floats, depth: int, rules: Rules = NO_RULES) -> tuple[Floats,
     if worth_sorting(depth, block.shape[1]):
         _take_in_order(block, np.argsort(-block, kind="stable"), rules, scores, found)
     else:
-        _select(block, rules, scores, found, *scratch(block.shape[1], block))
+        line = np.empty(block.shape[1], np.float32)
+        _select(block, rules, scores, found, line, *scratch(len(line)))
     return scores, found
 
 

@@ -31,11 +31,22 @@ def _arranged(
             _checks.labels(cameras, "cameras", len(within)), return_inverse=True
         )
         keys.insert(0, codes[rows])
-    order = np.lexsort(keys)
+    order = _lexsorted(keys)
     subjects.flags.writeable = False
     fields = {"subjects": subjects, "owner": owner[order], "camera_names": names}
     fields["cameras"] = None if cameras is None else keys[0][order]
     return fields, rows[order], int(junk.sum())
+
+
+def _lexsorted(keys: list[Array]) -> Ints:
+    """``np.lexsort``. The last key and the high bits of a hash before it nearly always suffice."""
+    if keys[-2].dtype == np.uint64:
+        bits = int(keys[-1].max()).bit_length() or 1
+        packed = keys[-1].astype(np.uint64) << 64 - bits | keys[-2] >> bits
+        order = np.argsort(packed)
+        if np.diff(packed[order]).all():
+            return order
+    return np.lexsort(keys)
 
 
 def _checked_weights(weights: Any, labels: Array) -> Floats:

@@ -228,7 +228,11 @@ def clamp(boosts: Floats, out: Floats) -> Ints:
     Returns:
         How many of each row were negative.
     """
-    _clamp(_read_only(np.ascontiguousarray(boosts, np.float64)), out, counts := np.empty(len(boosts), np.int64))
+    _clamp(
+        _read_only(np.ascontiguousarray(boosts, np.float64)),
+        out,
+        counts := np.empty(len(boosts), np.int64),
+    )
     return counts
 
 
