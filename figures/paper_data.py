@@ -204,12 +204,16 @@ class PaperData:
         }
 
     @functools.cached_property
+    def _circle_table(self) -> pd.DataFrame:
+        return self.circle.flat()
+
+    @functools.cached_property
     def circle_gains(self) -> dict[str, pd.DataFrame]:
         """For each metric, the gain at each σ and k, beside the baseline and Eq. 7 or 8.
 
         ``errs`` says whether the baseline has errors to remove: 1% of the mated probes, or more.
         """
-        sides, rates = self.circle.sides(), self.circle.summary()
+        sides, rates = self.circle.sides(), self._circle_table
         baseline = rates.loc[rates["method"] == "baseline", "mean"].to_numpy()
         table = self.circle.gains()
         errors = np.where(table["metric"] == "fnir", baseline, 1 - baseline)
@@ -231,11 +235,12 @@ class PaperData:
     def over_k(self, metric: str) -> pd.DataFrame:
         """Figs. 6a and 10a: both methods' rates at the model's own σ."""
         at = {"sigma": self.circle_model.sigma}
-        return select(self.circle, self.circle.summary(), metric, at=at)
+        rates = self._circle_table.drop(columns=["gain", "gain_low", "gain_high"])
+        return select(self.circle, rates, metric, at=at)
 
     def over_sigma(self, metric: str) -> pd.DataFrame:
         """Figs. 6b and 10b: both methods' rates, and the gain, at a few values of k."""
-        return select(self.circle, self.circle.flat(), metric, at={"k": self.shown_ks})
+        return select(self.circle, self._circle_table, metric, at={"k": self.shown_ks})
 
 
 def spaced(values: Sequence[Any], shares: Any) -> list[Any]:

@@ -35,7 +35,7 @@ def versions() -> dict[str, str]:
 
 def interval(values: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean over the first axis and the ends of its 99% Student t interval."""
-    trials = len(values)
+    trials, values = len(values), np.ascontiguousarray(values)  # Far quicker to sum.
     mean = values.mean(axis=0)
     if trials == 1:
         return mean, mean + np.nan, mean + np.nan

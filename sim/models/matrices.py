@@ -152,14 +152,14 @@ def _to_scores(scores: Floats, moments: Floats, mated: int) -> Floats:
     probes, subjects = scores.shape
     anchor = np.empty(probes)
     for row in range(probes):
-        own, top = scores[row, row % subjects], lanes.repeat(-np.inf)
-        for start in range(0, subjects, WIDTH):
-            at, used = row * subjects + start, (1 << min(subjects - start, WIDTH)) - 1
-            values = lanes.load_some(scores, at, used, top)
-            top = lanes.larger(top, values)
-            lanes.store_some(scores, at, used, lanes.repeat(mu2) + lanes.repeat(sigma2) * values)
+        line, own, top = scores[row], scores[row, row % subjects], lanes.repeat(-np.inf)
+        for start in range(0, subjects if row >= mated else 0, WIDTH):
+            used = (1 << min(subjects - start, WIDTH)) - 1
+            top = lanes.larger(top, lanes.load_some(line, start, used, top))
+        for column in range(subjects):
+            line[column] = mu2 + sigma2 * line[column]
         if row < mated:
-            anchor[row], scores[row, row % subjects] = own, mu1 + sigma1 * own
+            anchor[row], line[row % subjects] = own, mu1 + sigma1 * own
         else:
             anchor[row] = (lanes.highest(top) - mu_top) / sigma_top
     return anchor

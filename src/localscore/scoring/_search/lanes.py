@@ -59,13 +59,6 @@ def store(array: Floats, start: int, a: Floats) -> None:
 
 
 @_lane_function
-def store_some(array: Floats, start: int, bits: int, a: Floats) -> None:
-    """As ``store`` in the given lanes. The memory of the others is not touched."""
-    chosen = np.flatnonzero(bits >> _PLACES & 1)
-    array.reshape(-1)[start + chosen] = a[chosen]
-
-
-@_lane_function
 def less(a: Floats, b: Floats) -> int:
     """The lanes in which a < b."""
     return int(((a < b) << _PLACES).sum())
@@ -136,7 +129,6 @@ def _use_all(values: Floats) -> float:
     a, b = load(values, 0), load_some(values, WIDTH, 0b1011, repeat(9.0))
     under, word = less(a, b), below(values, 0, 40.0)
     store(values, 0, where(under, smaller(a, b) - b, larger(a, b) + root(a * a)))
-    store_some(values, 0, 0b110, a * a)
     return total(load(values, 0)) + highest(b) + count(word) + first(under)
 
 

@@ -93,11 +93,6 @@ def _emit_load_some(builder: Any, data: Any, start: Any, bits: Any, rest: Any) -
     return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _VECTOR, *values)
 
 
-def _emit_store_some(builder: Any, data: Any, start: Any, bits: Any, a: Any) -> Any:
-    values = (a, _address(builder, data, start), _I32(8), _flags(builder, bits))
-    return _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *values)
-
-
 def _emit_less(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(WIDTH)), _BITS)
 
@@ -117,7 +112,6 @@ _INSTRUCTIONS: dict[str, tuple[Any, Callable[..., Any]]] = {
     "load": (_LANES, lambda b, data, start: b.load(_address(b, data, start), align=8)),
     "load_some": (_LANES, _emit_load_some),
     "store": (types.none, lambda b, data, start, x: b.store(x, _address(b, data, start), align=8)),
-    "store_some": (types.none, _emit_store_some),
     "less": (types.int64, _emit_less),
     "below": (types.int64, _emit_below),
     "where": (_LANES, lambda b, bits, x, y: b.select(_flags(b, bits), x, y)),

@@ -203,7 +203,7 @@ def _rings(block: Floats, points: Floats, outer: float, k: int, room: Floats) ->
 def _search(probes: Floats, points: Floats, cosine: bool, room: Floats, out: Floats) -> None:
     """Fill ``out`` (k, galleries × probes) with similarities. ``points`` are padded."""
     k, (galleries, count, dimensions) = len(out), probes.shape
-    found, block = room[WIDTH : (k + 1) * WIDTH], room[(2 * k + 2) * WIDTH :]
+    block = room[(2 * k + 2) * WIDTH :]
     block[:], room[:WIDTH] = 0.0, -np.inf
     for gallery in range(galleries):
         guess = 0.0
@@ -215,8 +215,7 @@ def _search(probes: Floats, points: Floats, cosine: bool, room: Floats, out: Flo
                     block[axis * WIDTH + lane] = probes[gallery, probe, axis]
             _rings(block, points[gallery], guess, k, room)
             guess = 1.5 * room[k * WIDTH]
-            for at in range(len(found)):
-                found[at] = arithmetic.from_square(found[at], cosine)
             for place in range(k):
-                first = place * out.shape[1] + gallery * count + start
-                lanes.store_some(out, first, (1 << used) - 1, lanes.load(found, place * WIDTH))
+                line, squares = out[place, gallery * count + start :], room[(place + 1) * WIDTH :]
+                for lane in range(used):
+                    line[lane] = arithmetic.from_square(squares[lane], cosine)
