@@ -1,14 +1,17 @@
 """Work that numba's compiler can leave out for our kernels. This leans on its internals.
 
 Left alone, it makes machine code and a Python wrapper for every kernel, even one that only other
-kernels call, and then compiles that kernel again inside each caller.
+kernels call, and then compiles that kernel again inside each caller. It also readies the whole
+compiler before it looks in its cache.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from numba import types
 from numba.core import codegen, compiler
+from numba.core.runtime import rtsys
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -64,9 +67,18 @@ class _CalleeCompiler(_Compiler):
         return super().define_pipelines()
 
 
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    """A kernel from the cache. numba would first import all that it needs only to compile."""
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
+
+
 def shortened(jit: Callable[..., Any], **options: Any) -> Any:
     """What ``jit(**options)`` gives, with a lighter twin that other kernels call in its place."""
     kernel, callee = jit(pipeline_class=_Compiler, **options), jit(pipeline_class=_CalleeCompiler)
+    if options.get("cache"):
+        kernel._cache.load_overload = partial(_load, kernel._cache)
     kernel.get_overload = callee.get_overload
     # A constant argument would otherwise get a version of its own.
     kernel.get_call_template = lambda kinds, named: callee.get_call_template(

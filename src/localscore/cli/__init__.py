@@ -1,5 +1,6 @@
 """The ``localscore`` command. Commands import their work when run, so ``--help`` stays quick."""
 
+import atexit
 import contextlib
 import gc
 import io
@@ -75,6 +76,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects output as cp1252, with no μ.
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # Imports and plots make many objects, and little garbage.
+    atexit.register(gc.freeze)  # Searching them all once more would delay the exit.
     try:
         with _output.library_notes(), _device_memory():
             app(prog_name="localscore")

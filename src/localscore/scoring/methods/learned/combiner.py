@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from localscore._types import Bools, Floats
 from localscore.scoring.discriminant import rounded
@@ -153,16 +153,19 @@ class Combiner:
 
     def chances(self, scores: Floats) -> Floats:
         """The probabilities that `log_odds` stand for."""
-        found: Floats = special.expit(self.sharpening[0] * scores + self.sharpening[1])
+        found: Floats = scipy.special.expit(self.sharpening[0] * scores + self.sharpening[1])
         return found
 
     def stranger(self, listed: Floats) -> Floats:
         """(probes,) the chance of being none of a shortlist, from its falling `log_odds`."""
-        rivals, rest = special.expit(listed[:, 1:]).sum(axis=1), special.expit(-listed[:, 0])
+        rivals, rest = (
+            scipy.special.expit(listed[:, 1:]).sum(axis=1),
+            scipy.special.expit(-listed[:, 0]),
+        )
         rest = rivals + (1 - rivals) * rest if self.plain else rest
         share = np.clip(1 - rivals / np.maximum(rest, 1e-300), 1e-9, 1)
         factor, shift = self.sharpening
-        chance: Floats = share * special.expit(-factor * listed[:, 0] - shift)
+        chance: Floats = share * scipy.special.expit(-factor * listed[:, 0] - shift)
         return chance
 
     def log_odds(self, features: Floats) -> Floats:
