@@ -24,7 +24,8 @@ from localscore._types import Floats
 _Finished = Generator[tuple[Floats, float], None, None]
 
 _BLOCK_SECONDS = 0.2
-_PACING_SECONDS = 0.004
+_SHORTEST_BLOCK = 0.01
+_PACING_SECONDS = 0.002
 _WORTH_PROCESSES = 3.0
 _ATTEMPTS = 3
 _CLUSTER_PATIENCE = 600.0
@@ -117,7 +118,7 @@ class Workers:
     def _blocks(self, start: int, stop: int, workers: int) -> Iterator[range]:
         """Blocks shrink towards the end, so that the workers finish together."""
         while start < stop:
-            share = max(self.pace * (stop - start) / (2 * workers), _PACING_SECONDS)
+            share = max(self.pace * (stop - start) / (2 * workers), _SHORTEST_BLOCK)
             size = max(1, int(min(share, _BLOCK_SECONDS) / max(self.pace, 1e-6)))
             yield range(start, min(start + size, stop))
             start += size

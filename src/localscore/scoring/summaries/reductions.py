@@ -11,7 +11,7 @@ _ALL = (1 << WIDTH) - 1
 
 
 @filling_kernel
-def _rivals(start: int, subjects: int, column: int) -> int:
+def rivals(start: int, subjects: int, column: int) -> int:
     """The lanes from ``start`` on that hold a subject other than the one in ``column``."""
     used = _ALL if start + WIDTH <= subjects else _ALL >> (start + WIDTH - subjects)
     return used & ~(1 << (column - start)) if start <= column < start + WIDTH else used
@@ -35,7 +35,7 @@ def reduce_rows(
             column, row, best = mates[probe], probe * subjects, nothing
             own = block[probe, column] if column >= 0 else -np.inf
             for start in range(0, subjects, WIDTH):
-                used = _rivals(start, subjects, column)
+                used = rivals(start, subjects, column)
                 scores = lanes.load_some(block, row + start, used, nothing)
                 gaps, best = lanes.where(used, scores - centre, zero), lanes.larger(best, scores)
                 total, squares = total + gaps, squares + gaps * gaps
@@ -44,7 +44,7 @@ def reduce_rows(
             if not own > rival:
                 level, best = lanes.repeat(rival), nothing
                 for start in range(0, subjects, WIDTH):
-                    used = _rivals(start, subjects, column)
+                    used = rivals(start, subjects, column)
                     scores = lanes.load_some(block, row + start, used, nothing)
                     below = lanes.less(scores, level)
                     best = lanes.larger(best, lanes.where(below, scores, nothing))

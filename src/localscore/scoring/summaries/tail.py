@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from localscore._jit import filling_kernel
+from localscore._jit import filling_kernel, kernel
 from localscore._types import Floats, Ints
+from localscore.scoring._search import WIDTH, lanes
+from localscore.scoring.summaries.reductions import rivals
 
 _LONGEST_RUN = 1 << 20
 
@@ -41,7 +43,7 @@ def _count_above(block: Floats, second: Floats, floor: float) -> int:
     return found
 
 
-@filling_kernel
+@kernel
 def _collect(
     block: Floats,
     mates: Ints,
@@ -52,23 +54,25 @@ def _collect(
     pairs: Ints,
 ) -> tuple[int, int, float]:
     """Copy out entries above ``floor``. Also count those at it, and find the largest below it."""
-    found, ties, below = 0, 0, -np.inf
+    found, ties, below, subjects = 0, 0, -np.inf, block.shape[1]
     for probe in range(len(block)):
         if second[probe] < floor:
             below = second[probe] if second[probe] > below else below
             continue
-        for subject in range(block.shape[1]):
-            score = block[probe, subject]
-            if (score <= below and score < floor) or score == top[probe] or subject == mates[probe]:
-                continue
-            if score > floor:
-                scores[found] = score
-                pairs[found] = probe * block.shape[1] + subject
-                found += 1
-            elif score == floor:
-                ties += 1
-            else:
-                below = score
+        for start in range(0, subjects, WIDTH):
+            used, level = rivals(start, subjects, mates[probe]), lanes.repeat(below)
+            part = lanes.load_some(block, probe * subjects + start, used, level)
+            bits = used & ~lanes.less(part, level) & lanes.less(part, lanes.repeat(top[probe]))
+            while bits:
+                subject, bits = start + lanes.first(bits), bits & bits - 1
+                score = block[probe, subject]
+                if score > floor:
+                    scores[found], pairs[found] = score, probe * subjects + subject
+                    found += 1
+                elif score == floor:
+                    ties += 1
+                elif score > below:
+                    below = score
     return found, ties, below
 
 
