@@ -124,7 +124,7 @@ class Comparison:
         """
         nearest = self.nearest(k)
         wanted = max(depth, 8)
-        if far is None and (found := self.search(pooling, wanted, fewest=128 * wanted)):
+        if far is None and (found := self.search(pooling, wanted, fewest=16 * wanted)):
             return self._from_leaders(pooling, nearest, *found)
         return summarise(self.scored(pooling), nearest, self.mates, far=far or 0.0, depth=depth)
 
@@ -136,10 +136,10 @@ class Comparison:
         self, pooling: "Pooling | Scorer", depth: int, fewest: int = 0
     ) -> tuple[Floats, Ints] | None:
         """The leading scores and columns, if the pooling has an index of ``fewest`` rows."""
-        index = pooling.index(self.gallery) if isinstance(pooling, Pooling) else None
-        if index is None or len(index.samples) < fewest:
+        if not isinstance(pooling, Pooling) or (index := pooling.index(self.gallery)) is None:
             return None
-        return index.best_groups(self.probes, depth, self.skip)
+        few = len(index.samples) < fewest
+        return None if few else pooling.best_subjects(self.gallery, self.probes, depth, self.skip)
 
     def _from_leaders(
         self, pooling: "Pooling | Scorer", nearest: Floats, leaders: Floats, columns: Ints

@@ -242,7 +242,8 @@ class EnrolledEmbeddings(Enrolled):
         def sums(members: Ints, edges: Ints) -> tuple[Floats, Floats]:
             weights = self.masses[members]
             mass = np.add.reduceat(weights, edges[:-1])[:, None, None]
-            return self.summands[members].mean_rows(edges, weights, np.float64) * mass, mass
+            means = self.summands[members].mean_rows(edges, weights, np.float64)
+            return np.multiply(means, mass, out=means), mass
 
         order, starts, stops = self.from_camera(subjects, cameras)
         starts, first, pair = np.unique(starts, return_index=True, return_inverse=True)
@@ -251,14 +252,14 @@ class EnrolledEmbeddings(Enrolled):
         part, part_mass = sums(order[members], edges)
         distinct, which = np.unique(subjects, return_inverse=True)
         whole, whole_mass = sums(*runs(self.starts[distinct], self.starts[distinct + 1]))
-        rest, mass = whole[which] - part, whole_mass[which] - part_mass
+        rest, mass = np.subtract(whole[which], part, out=part), whole_mass[which] - part_mass
         # Where one camera holds nearly all of a subject's weight, those differences are noise.
         if (lost := np.flatnonzero(mass < 1e-4 * part_mass)).size:
             members, edges = runs(self.starts[subjects[lost]], self.starts[subjects[lost] + 1])
             assert self.cameras is not None
             others = self.cameras[members] != np.repeat(cameras[lost], np.diff(edges))
             rest[lost], mass[lost] = sums(members[others], np.r_[0, np.cumsum(others)][edges])
-        return self.samples.like((rest / mass)[pair])
+        return self.samples.like(np.multiply(rest, 1 / mass, out=rest))[pair]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from localscore._machine import serial_blas, spans
 from localscore._needs import Needs
 from localscore._types import Bools, Floats
-from localscore.metrics.thresholds import operating_point
 from localscore.scoring.enrolled import Enrolled
 from localscore.scoring.methods.base import Method, Ranking
 from localscore.scoring.poolings.base import Pooling
@@ -22,6 +22,7 @@ LEADERS = max(COHORTS) + 1
 
 _NEEDS = Needs(others=False, neighbours=True, nearer=False, leaders=LEADERS)
 _FPIRS = np.array([0.005, 0.01, 0.02, 0.04])  # Their mean FNIR is steadier than any one's.
+_BOOSTS = 1 << 17
 _FEWEST_PROBES = 150
 _FEWEST_SUBJECTS = 8
 _TOO_SMALL = (
@@ -80,25 +81,18 @@ def _choose(mated: Summary, strangers: Summary, k: int, span: float) -> Fit:
     cohorts = [min(size, strangers.subjects - 1) for size in COHORTS]
     grid = np.indices((len(KNN_SHARES), len(COHORT_SHARES), len(cohorts))).reshape(3, -1)
     a, b, which = KNN_SHARES[grid[0]], COHORT_SHARES[grid[1]], grid[2]
-    weights = np.column_stack([np.ones(len(a)), a, -b[:, None] * np.eye(len(cohorts))[which]])
-
-    def scores(summary: Summary, rows: Bools | slice) -> Floats:
-        leaders = summary.leaders[rows]
-        terms = _terms(leaders, summary.nearest[rows, k - 1], cohorts)
-        mixed: Floats = weights @ np.array([leaders[:, 0], *terms])
-        return mixed
-
-    found = mated.rank == 1
-    if found.any():
-        hits = operating_point(scores(mated, found), scores(strangers, slice(None)), _FPIRS).hits
-        fnir = 1 - hits.mean(axis=1) / len(found)
-        error = np.sqrt(fnir[0] * (1 - fnir[0]) / len(found))
-        best = np.argmin(fnir + min(k, 2) * error * (a + b))
-        if fnir[best] < fnir[0] - error:
-            knn_share, cohort_share = float(a[best]), float(b[best])
-            return Fit(
-                knn_share, cohort_share, cohorts[which[best]], span * knn_share + cohort_share
-            )
+    weights = np.column_stack([a, -b[:, None] * np.eye(len(cohorts))[which]])
+    both = Summary.joined([mated, strangers])
+    terms = np.array(_terms(both.leaders, both.nearest[:, k - 1], cohorts))
+    parts = spans(len(weights), _BOOSTS // len(both.top))  # Each stays in the processor's cache.
+    with serial_blas():
+        hits = np.vstack([both.fnir(weights[part] @ terms, _FPIRS).hits for part in parts])
+    fnir = 1 - hits.mean(axis=1) / len(mated.top)
+    error = np.sqrt(fnir[0] * (1 - fnir[0]) / len(mated.top))
+    best = np.argmin(fnir + min(k, 2) * error * (a + b))
+    if fnir[best] < fnir[0] - error:
+        knn_share, cohort_share = float(a[best]), float(b[best])
+        return Fit(knn_share, cohort_share, cohorts[which[best]], span * knn_share + cohort_share)
     return Fit(fallback="no weights clearly beat the baseline on the gallery's own samples")
 
 

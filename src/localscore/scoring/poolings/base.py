@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 
 from localscore._needs import Needs
-from localscore._types import Floats
+from localscore._types import Floats, Ints
 from localscore.scoring._search.index import Index, Skip
 from localscore.scoring.enrolled import Enrolled, EnrolledEmbeddings
 from localscore.scoring.poolings import POOLINGS
@@ -37,6 +37,13 @@ class Pooling:
     def index(self, gallery: Any) -> Index | None:
         """An index in which a group's best entry is that subject's score, if there is one."""
         return None
+
+    def best_subjects(
+        self, gallery: Any, probes: Any, depth: int, skip: Skip
+    ) -> tuple[Floats, Ints] | None:
+        """Each probe's leading scores and their columns, if the `index` can find them."""
+        index = self.index(gallery)
+        return None if index is None else index.best_groups(probes, depth, skip)
 
     def bound(self, gallery: Enrolled) -> Pooler:
         """`bind`, done once for each gallery where it depends on all the subjects."""

@@ -5,12 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from localscore._machine import in_threads, shares
 from localscore._needs import Needs
-from localscore._types import Floats
+from localscore._types import Floats, Ints
 from localscore.scoring._search.index import Index, Skip
 from localscore.scoring.enrolled import EnrolledEmbeddings
 from localscore.scoring.poolings.base import Pooler, Pooling
 from localscore.scoring.samples import Samples
+
+_CENTRE_VALUES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,20 @@ class Center(Pooling):
 
     def bind(self, gallery: EnrolledEmbeddings) -> Pooler:
         return partial(_against_centres, gallery, gallery.centres.samples)
+
+    def best_subjects(
+        self, gallery: EnrolledEmbeddings, probes: Samples, depth: int, skip: Skip
+    ) -> tuple[Floats, Ints] | None:
+        if skip.groups is None or skip.cameras is None:
+            return super().best_subjects(gallery, probes, depth, skip)
+        rows, own = _own_scores(gallery, probes, skip)
+        changed = np.full(len(probes), -1)
+        changed[rows] = skip.groups[rows]
+        scores, found = gallery.centres.search(probes, depth, Skip(changed))
+        more = np.column_stack([scores[rows], own]), np.column_stack([found[rows], changed[rows]])
+        order = np.lexsort([more[1], -more[0]])[:, :depth]
+        scores[rows], found[rows] = (np.take_along_axis(one, order, 1) for one in more)
+        return scores, found
 
 
 @dataclass(frozen=True)
@@ -45,8 +62,23 @@ def _against_centres(
 ) -> Floats:
     out = centres.scores(probes)
     if skip.groups is not None and skip.cameras is not None:
-        _, starts, stops = gallery.from_camera(skip.groups, skip.cameras)
-        if (rows := np.flatnonzero(stops > starts)).size:
-            own = gallery.centres_without(skip.groups[rows], skip.cameras[rows])
-            out[rows, skip.groups[rows]] = own.paired(probes[rows])
+        rows, own = _own_scores(gallery, probes, skip)
+        out[rows, skip.groups[rows]] = own
     return out
+
+
+def _own_scores(gallery: EnrolledEmbeddings, probes: Samples, skip: Skip) -> tuple[Ints, Floats]:
+    """The probes whose subjects' centres the camera rule changes, and their scores for those."""
+    subjects, cameras = skip.groups, skip.cameras
+    assert subjects is not None
+    assert cameras is not None
+    rows = np.argsort(subjects)  # A subject's samples are then summed in one part only.
+    _, starts, stops = gallery.from_camera(subjects[rows], cameras[rows])
+    rows = rows[stops > starts]
+
+    def scores(some: Ints) -> Floats:
+        return gallery.centres_without(subjects[some], cameras[some]).paired(probes[some])
+
+    most = _CENTRE_VALUES // probes.width
+    parts = in_threads(scores, [rows[span] for span in shares(len(rows), most, fewest=most)])
+    return rows, np.concatenate([[], *parts])

@@ -84,6 +84,13 @@ class Summary:
         each = {name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
         return Summary(**each, subjects=self.subjects)  # type: ignore[arg-type]
 
+    @classmethod
+    def joined(cls, parts: list["Summary"]) -> "Summary":
+        """The summary of all their probes, without the impostor scores."""
+        names = [name for name, v in vars(parts[0]).items() if isinstance(v, np.ndarray)]
+        each = {name: np.concatenate([getattr(one, name) for one in parts]) for name in names}
+        return cls(**each, subjects=parts[0].subjects)  # type: ignore[arg-type]
+
     def cmc(self) -> Floats:
         """The share of mates within each rank, rank 1 first."""
         mated = self.mates >= 0
