@@ -57,6 +57,15 @@ class _Compiler(compiler.Compiler):  # type: ignore[misc]
         library.enable_object_caching()
         return super().compile_extra(function)
 
+    def define_pipelines(self) -> Any:
+        """A kernel that allocates nothing has no array expressions or closures to rewrite."""
+        (pipeline,) = super().define_pipelines()
+        if not self.state.flags.nrt:
+            idle = ("nopython_rewrites", "inline_closure_likes")
+            pipeline.passes = [step for step in pipeline.passes if step[0].name() not in idle]
+            pipeline.finalize()
+        return [pipeline]
+
 
 class _CalleeCompiler(_Compiler):
     library = _CalleeLibrary

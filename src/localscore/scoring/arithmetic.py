@@ -166,10 +166,13 @@ def pair_scores(
         out[pair] = pair_score(probes, which[pair], rows, scales, order[pair], cosine)
 
 
-@kernel
 def finish(totals: Floats, parts: int, cosine: bool) -> None:
     """Turn sums over parts of cosines, or of distances, into similarities, in place."""
-    flat = totals.reshape(-1)
+    _finish(np.frombuffer(totals), parts, cosine)  # Unlike a reshape, this never copies.
+
+
+@filling_kernel
+def _finish(flat: Floats, parts: int, cosine: bool) -> None:
     share = 1.0 / parts
     if cosine:
         for entry in range(len(flat)):
