@@ -39,8 +39,8 @@ def run_trials(plan: Plan, trials: range, notes: list[str] | None = None) -> Flo
         noises: dict[Any, Any] = {}
         for job, most, draw in stacks:
             for rows in spans(len(trials[some]), most):
-                drawn = draw(Streams(settings, trials[some][rows], noises))
-                _run(job, drawn, plan, values[some][rows], stats[some][rows], notes)
+                streams = Streams(settings, trials[some][rows], noises)
+                _run(job, draw(streams), plan, values[some][rows], stats[some][rows], notes)
     mated, non_mated, subjects = np.moveaxis(stats[..., -3:], -1, 0)
     values[..., -1, -2], values[..., -1, -1] = non_mated, (mated + non_mated) * subjects - mated
     sides = _sides(stats, settings)
