@@ -1,19 +1,34 @@
 """One loop's trials under the metrics: their rates, their replicates and their curves."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
+from localscore._machine import in_threads, one_of_many, spans, thread_count
 from localscore._types import Floats
 from localscore.metrics.base import Metric, Rates
 from localscore.metrics.curves import CurveCounter
 from localscore.protocol.bootstrap import Bootstrap
 from localscore.protocol.fusion import FusedLoop
 from localscore.protocol.outcomes import Curves, Outcome, Reading, Targets
+from localscore.scoring.discriminant import is_small
+from localscore.scoring.enrolled import EnrolledEmbeddings
 from localscore.scoring.loop import Loop, Trial
+from localscore.scoring.methods import METHODS
+from localscore.scoring.poolings import POOLINGS
 
 _HISTOGRAM_SCORES = 200_000
+_MOST_TOGETHER = 8  # Each split holds its own models meanwhile.
+
+
+def _suits_threads(loop: Loop | FusedLoop) -> bool:
+    """Whether splits are each fitted afresh, by our own code, and too small to share out alone."""
+    gallery = loop.comparisons[0].gallery
+    ours = all(METHODS.holds(arm.method) and POOLINGS.holds(arm.pooling) for arm in loop.arms)
+    small = isinstance(gallery, EnrolledEmbeddings) and is_small(gallery)
+    return isinstance(loop, Loop) and loop.costly and ours and small
 
 
 class Series:
@@ -28,8 +43,17 @@ class Series:
 
     def open_set(self) -> Iterator[Trial]:
         """The trial of each split, or the whole gallery's where there are none."""
-        trials = map(self.loop.split, range(self._splits)) if self._splits else [self.loop.whole]
-        return iter(self._kept or trials)
+        return iter(self._kept or (self._each_split() if self._splits else [self.loop.whole]))
+
+    def _each_split(self) -> Iterator[Trial]:
+        together = min(thread_count(), _MOST_TOGETHER) if _suits_threads(self.loop) else 1
+
+        def split(number: int) -> Trial:
+            with one_of_many() if together > 1 else nullcontext():
+                return self.loop.split(number)
+
+        for some in spans(self._splits, together):
+            yield from in_threads(split, range(self._splits)[some], blas=True)
 
     def measured(self, split_tar: bool, step: Callable[[], object]) -> list[Outcome]:
         """Each arm's outcome. ``step`` is called after each gallery."""

@@ -17,7 +17,7 @@ from localscore.scoring.samples import Samples
 WIDEST = 4096
 """The most values in a sample. Finding the basis takes time in the cube of this."""
 
-_CHUNK_VALUES = 1 << 21
+_CHUNK_VALUES, _FEWEST_ROWS = 1 << 16, 512
 _LEAST_BETWEEN = 0.01  # Of the mean, for directions in which no two enrolled subjects differ.
 _GRID = 2.0**24
 
@@ -33,9 +33,9 @@ def subject_means(gallery: EnrolledEmbeddings) -> Floats:
     return rows.reshape(len(rows), -1)
 
 
-def chunks(count: int, width: int) -> list[slice]:
-    """Runs of rows that are small enough to hold in float64."""
-    return spans(count, _CHUNK_VALUES // width)
+def chunks(count: int, width: int, each: int = 1) -> list[slice]:
+    """Runs of items of ``each`` rows that stay in cache, if those are enough for quick products."""
+    return spans(count, max(_CHUNK_VALUES // width, _FEWEST_ROWS) // each)
 
 
 def is_small(gallery: EnrolledEmbeddings) -> bool:

@@ -38,6 +38,7 @@ class Examples(NamedTuple):
 
 def _shares(logits: Floats) -> tuple[Floats, Floats]:
     """Each candidate's probability, and the log of the sum of odds with 1 for "none of them"."""
+    logits = np.asfortranarray(logits)  # Reducing short rows one by one is many times slower.
     peak = np.maximum(logits.max(axis=1), 0.0)
     odds = np.exp(logits - peak[:, None])
     total = odds.sum(axis=1) + np.exp(-peak)
@@ -51,12 +52,12 @@ def newton(
 
     With them comes the log of the model's marginal likelihood, by Laplace's approximation.
     """
-    flat = design.reshape(-1, design.shape[-1])
+    flat, (mated, own) = design.reshape(-1, design.shape[-1]), np.nonzero(correct)
 
     def assessed(weights: Floats) -> tuple[float, Floats]:
         logits = (flat @ weights).reshape(correct.shape) + offsets
         chances, normaliser = _shares(logits)
-        loss = counts @ (normaliser - logits.sum(axis=1, where=correct))
+        loss = counts @ normaliser - counts[mated] @ logits[mated, own]
         return loss + ridge @ weights**2 / 2, chances
 
     weights = np.zeros(len(ridge))

@@ -61,11 +61,14 @@ class Variation:
         rows = np.flatnonzero(sizes > 1)
         rows = rows[np.argsort(gallery.samples.fingerprints[rows], kind="stable")[:_NOISE_SAMPLES]]
         subjects, which = np.unique(gallery.owner[rows], return_inverse=True)
-        points = space.project(vectors(gallery.samples[rows]))
-        gaps = points - space.project(subject_means(gallery)[subjects])[which]
-        squares = np.einsum("ij,ij->i", gaps, gaps) * sizes[rows] / (sizes[rows] - 1)
-        logs, points = np.log(squares + 0.1 * space.spread), _unit(points)
-        gram = points.T @ points + _NOISE_RIDGE * np.eye(points.shape[1])
+        means, width = space.project(subject_means(gallery)[subjects]), gallery.samples.width
+        points, squares = np.empty((len(rows), width)), np.empty(len(rows))
+        for span in chunks(len(rows), width):
+            some = space.project(vectors(gallery.samples[rows[span]]))
+            points[span], gaps = _unit(some), some - means[which[span]]
+            squares[span] = np.einsum("ij,ij->i", gaps, gaps)
+        logs = np.log(squares * sizes[rows] / (sizes[rows] - 1) + 0.1 * space.spread)
+        gram = points.T @ points + _NOISE_RIDGE * np.eye(width)
         return cls(space, np.linalg.solve(gram, (logs - logs.mean()) @ points))
 
 
@@ -152,7 +155,7 @@ class Subjects:
         self._means, centres = (np.empty((len(self._sizes), width), np.float32) for _ in range(2))
         self._own = np.empty((self._starts[-1], width), np.float32)
         means, self._noise = subject_means(gallery), np.empty(len(self._sizes))
-        for some in chunks(len(means), width * min(int(sizes[-1]), MOST_SAMPLES)):
+        for some in chunks(len(means), width, min(int(sizes[-1]), MOST_SAMPLES)):
             starts, kinds = self._starts[some.start : some.stop + 1], self._kinds[some]
             points = space.project(means[some])
             self._means[some], centres[some] = (
