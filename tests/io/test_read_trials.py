@@ -185,6 +185,12 @@ def test_further_columns_do_not_make_a_bob_file(file, order):
         io.read_scores(file(lines(order)))
 
 
+def test_numbered_rows_do_not_make_a_bob_file(file):
+    rows = (f"{n},{e},{t},{int(m)},{s}\n" for n, (e, t, m, s) in enumerate(TRIALS))
+    with pytest.raises(ValueError, match="5 columns and no header"):
+        io.read_scores(file("".join(rows)))
+
+
 def test_whole_scores_are_not_mistaken_for_their_mark(file):
     with pytest.raises(ValueError, match="could be the scores, or mark their kind"):
         io.read_score_lists(file("57 1\n80 1\n61 1\n"), file("3\n", "impostor.txt"))

@@ -346,3 +346,14 @@ def test_the_camera_rule_hides_nothing_of_a_subject_that_has_left():
     assert ls.evaluate(*inputs, k=3, **options).protocol["splits"] == 1
     with pytest.raises(ValueError, match="leaves only 3 samples"):
         ls.evaluate(*inputs, k=4, **options)
+
+
+def test_splits_fitted_side_by_side_equal_those_fitted_in_turn(data, monkeypatch):
+    x, y, probes, truth = data
+
+    def run(threads):
+        monkeypatch.setattr("localscore.protocol.series.thread_count", lambda: threads)
+        options = {"method": "learned", "pooling": ["center", "evm"], "splits": 5, **RATES}
+        return ls.evaluate(ls.Gallery(x, y), probes, truth, **options).gains(replicates=100)
+
+    assert run(3).equals(run(1))

@@ -233,3 +233,14 @@ def test_strangers_may_have_names_beside_integer_labels_and_nobody_is_enrolled_a
     gallery.calibrate()
     with pytest.raises(ValueError, match="for rejected probes"):
         gallery.add(x[0] + 1, "unknown")
+
+
+def test_a_decision_just_after_a_change_warns_once_of_a_fallback():
+    x, y = ls.sim.demo_embeddings()
+    gallery = ls.Gallery(x[y < 60], y[y < 60], clusters=2)
+    with pytest.warns(UserWarning, match="falls back"):
+        gallery.calibrate(0.1, method="learned", probes=x[y >= 70], probe_labels=y[y >= 70])
+    gallery.remove([0])
+    with pytest.warns(UserWarning, match="falls back") as said:
+        gallery.identify(x[0])
+    assert [one.filename for one in said] == [__file__]

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import localscore as ls
 from localscore.scoring import comparison, samples
+from localscore.scoring.galleries import building
 from localscore.scoring.poolings import by_samples as pooling
 
 SIMILARITIES = ["cosine", "euclidean"]
@@ -233,3 +234,11 @@ def test_magnitudes_that_would_spoil_a_score_are_refused():
         ls.Gallery([[3e-162, 1e-162]], [0])
     with pytest.raises(ValueError, match="weights cannot exceed"):
         ls.Gallery(np.eye(2), [0, 0], weights=[1e308, 1e308])
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 3, 500]), st.sampled_from([0, 8, 60]))
+def test_the_quick_order_of_samples_is_lexsorts(seed, subjects, dropped):
+    rng = np.random.default_rng(seed)
+    hashes = rng.integers(2**64, size=40, dtype=np.uint64) >> dropped
+    keys = [rng.integers(3, size=40), hashes, rng.integers(subjects, size=40)]
+    np.testing.assert_array_equal(building._lexsorted(keys), np.lexsort(keys))

@@ -16,6 +16,7 @@ import localscore as ls
 from localscore.scoring import Index, Samples, Skip
 from localscore.scoring._search import index as index_module
 from localscore.scoring._search import int8_product, int8_screen, selection
+from localscore.scoring.comparison import Comparison
 
 
 def awkward(kind, rng, size, width):
@@ -209,3 +210,45 @@ def test_ranks_far_down_the_list_equal_those_of_whole_rows(kind, similarity):
 def test_leading_entries_of_any_size(scale):
     block = scale * np.random.default_rng(0).random((3, 2100))
     assert_array_equal(selection.leading(block, 5)[1], naive.best_rows(block, 5))
+
+
+@given(st.integers(0, 10**6), st.integers(1, 140), st.sampled_from([63, 64, 200, 1100]))
+def test_leading_entries_that_float32_cannot_tell_apart(seed, depth, width):
+    rng = np.random.default_rng(seed)
+    block = rng.integers(-3, 4, (4, width)) * (1 + 1e-8 * rng.standard_normal((4, width)))
+    block[1], block[2] = np.sort(block[1]), rng.choice([-1e300, -1e39, 1e39, 1e300, 0], width)
+    assert_array_equal(selection.leading(block, depth)[1], naive.best_rows(block, depth))
+
+
+@given(st.integers(0, 10**6), st.integers(1, 300), st.integers(1, 2000), st.sampled_from([3, 999]))
+def test_the_steps_of_a_selection_equal_numpy(seed, wanted, width, levels):
+    line = np.random.default_rng(seed).integers(-levels, levels, width).astype("f4")
+    maxima, picked = selection.scratch(width)
+    selection.bucket_maxima(line, maxima)
+    low = selection.next_level(maxima, wanted, -np.inf)
+    assert low == -np.inf or np.count_nonzero(line >= low) >= wanted
+    assert low > -np.inf or wanted >= min(width, 256)
+    count = selection.between(line, low, levels - 1.0, picked)
+    expected = np.flatnonzero((line >= low) & (line < levels - 1))
+    assert_array_equal(picked[:count], expected)
+    selection.best_first(line, picked, count, maxima)
+    assert_array_equal(np.sort(picked[:count]), expected)
+    assert not 2 < count <= 128 or (np.diff(line[picked[:count]]) <= 0).all()
+
+
+@pytest.mark.parametrize("similarity", ["cosine", "euclidean"])
+@pytest.mark.parametrize("depth", [1, 8, 400])
+def test_centres_are_searched_under_the_camera_rule(similarity, depth):
+    rng = np.random.default_rng(0)
+    labels, cameras = np.arange(1200) // 4, np.tile([0, 0, 1, 2], 300)
+    x = rng.normal(size=(1200, 32)) + 0.4 * rng.normal(size=(300, 32))[labels]
+    x[600:] = x[:600]  # Each subject has a twin to tie with.
+    gallery = ls.Gallery(x, labels, cameras=cameras, similarity=similarity).enrolled
+    mates, seen_by = rng.integers(-1, 300, 200), rng.integers(-1, 3, 200)
+    probes = Samples.of(x[4 * mates] + rng.normal(size=(200, 32)), similarity)
+    comparison, centre = (
+        Comparison(gallery, probes, mates, seen_by),
+        ls.scoring.POOLINGS["center"](),
+    )
+    expected = selection.leading(np.vstack(list(comparison.blocks(centre))), depth)
+    np.testing.assert_equal(comparison.search(centre, depth), expected)

@@ -120,6 +120,8 @@ def named(table: Table) -> Table:
     width, marks = len(table.names), flag_columns(table)
     # Of five columns, bob's third is the real subject, which is no mark unless the first is too.
     five = width == 5 and ("3" not in marks or "1" in marks) and not has_fractions(table, "3")
+    if five and "4" in marks:  # A list of trials may begin with row numbers. Claimed ids repeat.
+        five = len(pc.unique(table["1"])) < len(table)
     if five or (width == 4 and _is_bob(table, marks)):
         return replace(table, names=_BOB[width])
     if width > 4:

@@ -76,12 +76,12 @@ class BaseGallery(Generic[E]):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.subjects):,} subjects, {len(self):,} samples>"
 
-    def _current(self) -> State[E]:
+    def _current(self, deciding: bool = False) -> State[E]:
         with self._changing:
             before, state = self._state, self._state.calibrated()
             self._state = state
-        if state is not before:
-            _warn_of_fallback(state.enrolled, state.scoring, 4)
+        if state is not before or (deciding and state.calibration is not None):
+            _warn_of_fallback(state.enrolled, state.scoring, 4 + deciding)
         return state
 
     def spelled(self, labels: ArrayLike, name: str = "labels", length: int | None = None) -> Array:
@@ -311,10 +311,9 @@ class BaseGallery(Generic[E]):
         return state.calibration
 
     def _deciding(self, probes: ArrayLike) -> tuple[Comparison, Calibration]:
-        state = self._current()
+        state = self._current(deciding=True)
         if state.calibration is None:
             raise ValueError("the gallery has no thresholds yet; call calibrate first")
-        _warn_of_fallback(state.enrolled, state.scoring, 4)
         given = state.enrolled.accept(probes)
         return Comparison(state.enrolled, given, np.full(len(given), -1)), state.calibration
 
