@@ -76,6 +76,13 @@ JOBS = {
     "`localscore figures`, compiled already": lambda: partial(
         python, "-m", "localscore", "figures"
     ),
+    "`localscore figures`, with no audit on either side": lambda: partial(
+        python,
+        "-m",
+        "localscore",
+        "figures",
+        *["--no-audit"] * hasattr(ls.figures.PaperData, "audit"),
+    ),
     "`localscore evaluate`, first run": partial(evaluate, False),
     "`localscore evaluate`, later runs": partial(evaluate, True),
     f"Enrol and search {PEOPLE} people in turn, at 100,000 × 512": enrolling,

@@ -33,6 +33,7 @@ def dealer(
     samples = Samples.of(model.embeddings, model.similarity)[rows]
     if (key := (model.similarity, depth)) not in kept:
         kept[key] = Index(samples).search(samples, depth)
+    scores, found = kept[key]
 
     def draw(streams: Iterable[np.random.Generator]) -> Drawn:
         chosen, asked = model.deal(*streams)
@@ -45,7 +46,7 @@ def dealer(
         )
         sides = gallery, samples[asked], renumbered(owners[asked], present)
         knn = np.empty((len(asked), min(k, len(gallery))))
-        _first_enrolled(*kept[key], asked, enrolled, knn)
+        _first_enrolled(scores, found, asked, enrolled, knn)
         if (short := np.flatnonzero(np.isnan(knn[:, -1]))).size:
             knn[short] = Comparison(*sides)[short].nearest(knn.shape[1])
         return Drawn(KnownNeighbours(*sides, knn=knn), None, len(gallery))

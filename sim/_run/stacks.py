@@ -1,7 +1,7 @@
 """Small draws, stacked so that one run of the scoring loop serves many trials.
 
 Python takes longer to set up a small trial than the kernels take to score it. A trial's numbers do
-not depend on which others share its stack.
+not depend on which others share its stack. Alone, only the rounding of its moments would differ.
 """
 
 import math
@@ -144,10 +144,10 @@ def _circles(model: UnitCircle, k: int, streams: Streams) -> Drawn:
     mates = columns.repeat(model.probes or model.samples).take(order)
     probes = probes.reshape(-1, 2).take(order, axis=0).reshape(probes.shape)
     nearest = lowdim.nearest_in_each(points, probes, k, cosine)
-    centres = scaled(centres).transpose(0, 2, 1).copy()
+    across = scaled(centres).transpose(0, 2, 1).copy()
 
     def fill(some: slice, out: Floats) -> None:
-        _score_each(probes[some], centres[some], cosine, out)
+        _score_each(probes[some], across[some], cosine, out)
 
     stack = _Stack(columns_of(subjects), None, mates, knn=nearest, draws=draws, fill=fill)
     return Drawn(stack, None, model.gallery_size)

@@ -15,6 +15,8 @@ from localscore._jit import filling_kernel
 from localscore._types import Array, Floats, Ints
 from localscore.scoring._search import passes
 
+_Halves = tuple[np.uint64, np.uint64]
+
 _FEWEST = 2048  # Below this, NumPy is done before the copies are set up.
 _COPIES = 256
 _WORD, _STATES = 1 << 64, 1 << 128
@@ -94,7 +96,7 @@ def _draw(bits: np.random.BitGenerator, out: Floats) -> None:
 
 
 @filling_kernel
-def _stepped(high: int, low: int, by: tuple[int, int], plus: tuple[int, int]) -> tuple[int, int]:
+def _stepped(high: np.uint64, low: np.uint64, by: _Halves, plus: _Halves) -> _Halves:
     """state × ``by`` + ``plus`` in 128 bits, each as two halves. Vectors multiply only 32 bits."""
     half, mask = np.uint64(32), np.uint64(0xFFFFFFFF)
     least = (low & mask) * (by[1] & mask)
@@ -125,7 +127,7 @@ def _normals(
     used = done = 0
     while True:
         source, target, run = parts[used:], out[done:], min(len(parts) - used, len(out) - done)
-        bits = units = 0
+        bits = units = np.int64(0)
         for place in range(run):
             bits = np.int64(source[place])
             units = bits >> 9 & (1 << 52) - 1

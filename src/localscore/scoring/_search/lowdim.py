@@ -55,7 +55,7 @@ def close_together(probes: Floats) -> Ints:
     keys = np.zeros(probes.shape[:2], np.uint16)
     _z_order(probes, np.zeros(1 << min(8, 16 // probes.shape[2]), np.uint16), keys)
     order = keys.argsort(kind="stable")
-    order += np.arange(0, keys.size, keys.shape[1])[:, None]
+    order += np.arange(0, keys.size, probes.shape[1])[:, None]
     return order.ravel()
 
 

@@ -58,7 +58,7 @@ def newton(
         logits = (flat @ weights).reshape(correct.shape) + offsets
         chances, normaliser = _shares(logits)
         loss = counts @ normaliser - counts[mated] @ logits[mated, own]
-        return loss + ridge @ weights**2 / 2, chances
+        return float(loss + ridge @ weights**2 / 2), chances
 
     weights = np.zeros(len(ridge))
     loss, chances = assessed(weights)
