@@ -1,7 +1,7 @@
 """Every entry of the three tables, and a user's own beside them, through every interface."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import joblib
@@ -241,3 +241,26 @@ def test_files_load_in_python_as_in_the_command(cli, data):
     )
     assert_allclose(pd.read_csv("out.csv")["mean"], report.summary()["mean"])
     assert report.protocol["search_seconds"] > 0
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize("cameras", [False, True])
+def test_a_subclass_of_a_pooling_is_not_searched_as_its_parent(indexed, cameras):
+    class First(ls.scoring.POOLINGS["center"]):
+        name = "first"
+
+        def bind(self, gallery):
+            return lambda probes, _: gallery.samples[gallery.starts[:-1]].scores(probes)
+
+    class Indexed(First):
+        def index(self, gallery):
+            return ls.scoring.Index(gallery.samples[gallery.starts[:-1]])
+
+    drawn, pooling = ls.sim.Sphere(300, 4, 1.2, probes=1).draw(0), Indexed() if indexed else First()
+    seen_by = np.arange(len(drawn.gallery)) % 2 if cameras else None
+    gallery = ls.Gallery(drawn.gallery, drawn.gallery_labels, cameras=seen_by)
+    comparison = gallery.compare(drawn.probes, drawn.probe_labels)
+    comparison = replace(comparison, cameras=np.zeros(300, int) if cameras else None)
+    whole, searched = (comparison.summary(pooling, far=far) for far in (0.01, None))
+    np.testing.assert_array_equal(searched.rank, whole.rank)
+    np.testing.assert_array_equal(searched.top, whole.top)

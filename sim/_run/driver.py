@@ -89,11 +89,12 @@ def run(
     stop: int | None = goal.first_stop(earlier.trials if earlier else 1)
     settings.require_room(goal.first_stop(1))
     known = [one for one in (earlier, file.resume(settings) if file else None) if one]
-    work, n_jobs = plan(model, settings, own), checked_jobs(n_jobs)
+    done = min(max((one.trials for one in known), default=1), goal.trials)
+    work, n_jobs = plan(model, settings, own, goal.first_stop(done) - done), checked_jobs(n_jobs)
     new_bar = functools.partial(
         tqdm,
         total=stop,
-        initial=min(max((one.trials for one in known), default=1), goal.trials),
+        initial=done,
         unit="trial",
         leave=False,
         disable=not progress,

@@ -75,6 +75,7 @@ class Plan(NamedTuple):
     """All that a worker needs for a trial.
 
     ``impossible`` has why points were left out, and ``kept`` what the first trial built for all.
+    ``trials``, the fewest that are to be run, decides only what is worth building.
     """
 
     settings: Settings
@@ -82,10 +83,11 @@ class Plan(NamedTuple):
     metrics: list[Metric]
     impossible: list[str]
     ours: bool
+    trials: int
     kept: dict[Any, Any]
 
 
-def plan(model: Model, settings: Settings, own: Objects) -> Plan:
+def plan(model: Model, settings: Settings, own: Objects, trials: int) -> Plan:
     """The jobs of one trial. Building them checks every value of the grid."""
     methods = [own.of(METHODS, name) for name in settings.methods]
     more = [own.of(METRICS, column.metric) for column in settings.metrics]
@@ -146,7 +148,7 @@ def plan(model: Model, settings: Settings, own: Objects) -> Plan:
         (POOLINGS, [job.pooling for job in jobs]),
     ]
     ours = all(table.holds(one) for table, objects in used for one in objects)
-    return Plan(settings, jobs, metrics, impossible, ours, {})
+    return Plan(settings, jobs, metrics, impossible, ours, trials, {})
 
 
 def _crossed(settings: Settings, names: list[str]) -> list[dict[str, Any]]:

@@ -10,25 +10,33 @@ from localscore._types import Bools, Floats, Ints
 from localscore.scoring._search.index import Index
 from localscore.scoring.comparison import Comparison, renumbered
 from localscore.scoring.enrolled import EnrolledEmbeddings
-from localscore.scoring.samples import Samples
+from localscore.scoring.samples import FEW_DIMENSIONS, Samples
 from localscore.scoring.shortlist import with_spare
 from localscore.sim._run.draws import Drawn, KnownNeighbours
 from localscore.sim.models.resampled import Resampled
 
-_MOST_DRAWS = 12  # Searching the pool may cost as much as searching this many draws.
-_MOST_ENTRIES = 1 << 24
+_LEAST_ENROLLED = 0.35  # Of the pool. With less, its lists would often run out.
+_LARGEST_K = 32  # Longer lists take too long to fill.
+_LIST_COST = 3  # Of one pair in the pool's search, where a pair in a draw's costs 1.
+_MOST_ENTRIES = 1 << 23
 
 
 def dealer(
-    model: Resampled, k: int, kept: dict[Any, Any]
+    model: Resampled, k: int, trials: int, kept: dict[Any, Any]
 ) -> Callable[[Iterable[np.random.Generator]], Drawn] | None:
-    """What draws one trial, or None if draws take too little of the pool to repay its search.
+    """What draws one trial, or None if so many ``trials`` would not repay the pool's search.
 
     ``kept`` holds the pool's neighbours from one call to the next.
     """
-    (rows, owners, counts), depth = model.pool, with_spare(k, 1)
-    enrolled, asked = map(len, model.deal(np.random.default_rng(0)))
-    if len(rows) ** 2 > _MOST_DRAWS * enrolled * asked or depth * len(rows) > _MOST_ENTRIES:
+    (rows, owners, counts), depth = model.pool, with_spare(k, 1 - _LEAST_ENROLLED)
+    enrolled, asked = model.typical_sizes
+    if (
+        k > _LARGEST_K
+        or enrolled < _LEAST_ENROLLED * len(rows)
+        or model.embeddings[0].size <= FEW_DIMENSIONS  # A draw's own search skips most pairs.
+        or _LIST_COST * len(rows) ** 2 > trials * enrolled * asked
+        or depth * len(rows) > _MOST_ENTRIES
+    ):
         return None
     samples = Samples.of(model.embeddings, model.similarity)[rows]
     if (key := (model.similarity, depth)) not in kept:
@@ -62,7 +70,7 @@ def _first_enrolled(scores: Floats, found: Ints, asked: Ints, enrolled: Bools, o
         for slot in range(scores.shape[1]):
             if filled == out.shape[1] or found[row, slot] < 0:
                 break
-            out[probe, filled] = scores[row, slot]
+            out[probe, filled] = scores[row, slot]  # Kept only if enrolled, with no branch.
             filled += enrolled[found[row, slot]]
         if filled < out.shape[1]:
             out[probe, -1] = np.nan

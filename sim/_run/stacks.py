@@ -14,7 +14,7 @@ import numpy as np
 
 from localscore._jit import filling_kernel
 from localscore._machine import spans
-from localscore._types import Floats
+from localscore._types import Floats, Ints
 from localscore.metrics.fnir import Fnir
 from localscore.metrics.tar import Tar
 from localscore.scoring._search import lowdim
@@ -38,14 +38,25 @@ _WIDEST_CIRCLE = 1e12  # A larger σ is left to the checks that a gallery makes.
 
 @dataclass(frozen=True)
 class Streams:
-    """The random streams of some trials, and the noise that jobs have drawn from them so far."""
+    """The random streams of some trials, and the noise that `sharing` jobs have drawn so far."""
 
     settings: Settings
     trials: range
-    noises: dict[Any, Any]
+    noises: dict[range, tuple[Ints, Floats]]
 
     def __iter__(self) -> Iterator[np.random.Generator]:
         return map(self.settings.generator, self.trials)
+
+
+def sharing(jobs: list[Job]) -> list[list[Job]]:
+    """Groups of jobs that draw the same noise: circles of one size, and any other job alone."""
+    groups: dict[object, list[Job]] = {}
+    for job in jobs:
+        model, key = job.model, object()
+        if type(model) is UnitCircle:
+            key = model.classes, model.samples, model.probes, model.non_mated
+        groups.setdefault(key, []).append(job)
+    return list(groups.values())
 
 
 def stacking(job: Job, plan: Plan) -> tuple[int, Callable[[Streams], Drawn]]:
@@ -71,7 +82,7 @@ def stacking(job: Job, plan: Plan) -> tuple[int, Callable[[Streams], Drawn]]:
         if type(model) is Sphere and model.probes * model.classes**2 <= _SCORES:
             k, probes = min(k, model.gallery_size), model.classes * model.probes
             return _together(probes, probes * (k + model.dimensions)), partial(_spheres, model, k)
-        if type(model) is Resampled and (deal := dealer(model, k, plan.kept)):
+        if type(model) is Resampled and (deal := dealer(model, k, plan.trials, plan.kept)):
             return 1, deal
     return 1, lambda streams: compared(job, *streams)
 
@@ -82,7 +93,10 @@ def _together(points: int, more: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class _Stack(GivenScores):
-    """Draws whose subject scores are made a few at a time, by ``fill(draws, out)``."""
+    """Draws whose subject scores are made a few at a time, by ``fill(draws, out)``.
+
+    It has no ``probes``, so it can only be summarised. Each block overwrites the one before.
+    """
 
     fill: Callable[[slice, Floats], None] = field(kw_only=True)
 
@@ -127,10 +141,9 @@ def _spheres(model: Sphere, k: int, streams: Streams) -> Drawn:
 
 
 def _circles(model: UnitCircle, k: int, streams: Streams) -> Drawn:
-    key = streams.trials, model.classes, model.samples, model.probes, model.non_mated
-    if key not in streams.noises:
-        streams.noises[key] = model.noise_of(list(streams))
-    enrolled, noise = streams.noises[key]
+    if streams.trials not in streams.noises:
+        streams.noises[streams.trials] = model.noise_of(list(streams))
+    enrolled, noise = streams.noises[streams.trials]
     (draws, subjects), cosine = enrolled.shape, model.similarity == "cosine"
 
     def scaled(points: Floats) -> Floats:

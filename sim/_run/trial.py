@@ -1,7 +1,5 @@
 """Trials: draw a data set, run the scoring loop on it, and measure its points."""
 
-from typing import Any
-
 import numpy as np
 
 from localscore import theory
@@ -12,7 +10,7 @@ from localscore.metrics.table import deepest_far
 from localscore.scoring.loop import Loop
 from localscore.sim._run.draws import Drawn
 from localscore.sim._run.plan import Job, Plan
-from localscore.sim._run.stacks import Streams, stacking
+from localscore.sim._run.stacks import Streams, sharing, stacking
 from localscore.sim.settings import Settings
 
 _STATISTICS = (
@@ -34,13 +32,14 @@ def run_trials(plan: Plan, trials: range, notes: list[str] | None = None) -> Flo
     points, rates, width = settings.trial_shape
     values = np.full((len(trials), points, rates + 1, width), np.nan)
     stats = np.zeros((len(trials), points, len(_STATISTICS)))
-    stacks = [(job, *stacking(job, plan)) for job in plan.jobs]
-    for some in spans(len(trials), max((most for _, most, _ in stacks), default=1)):
-        noises: dict[Any, Any] = {}
-        for job, most, draw in stacks:
-            for rows in spans(len(trials[some]), most):
-                streams = Streams(settings, trials[some][rows], noises)
-                _run(job, draw(streams), plan, values[some][rows], stats[some][rows], notes)
+    for jobs in sharing(plan.jobs):
+        stacks = [stacking(job, plan) for job in jobs]
+        for some in spans(len(trials), max(most for most, _ in stacks)):
+            noises: dict[range, tuple[Ints, Floats]] = {}
+            for job, (most, draw) in zip(jobs, stacks, strict=True):
+                for rows in spans(len(trials[some]), most):
+                    streams = Streams(settings, trials[some][rows], noises)
+                    _run(job, draw(streams), plan, values[some][rows], stats[some][rows], notes)
     mated, non_mated, subjects = np.moveaxis(stats[..., -3:], -1, 0)
     values[..., -1, -2], values[..., -1, -1] = non_mated, (mated + non_mated) * subjects - mated
     sides = _sides(stats, settings)

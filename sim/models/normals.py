@@ -1,4 +1,4 @@
-"""``Generator.standard_normal``, several times faster, with the same values and the same end state.
+"""``Generator.standard_normal``, several times faster, with the same values and later draws.
 
 NumPy steps PCG64 once for each value, and each step waits for the one before. Here many copies of
 the generator run a step apart, so the processor advances them together. The ziggurat that turns

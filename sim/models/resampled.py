@@ -103,6 +103,12 @@ class Resampled:
         enrolled = self._drawn - absent_classes(self._drawn, self.non_mated)
         return int(np.sort(self._enrolled_samples[self._usable])[:enrolled].sum())
 
+    @functools.cached_property
+    def typical_sizes(self) -> tuple[int, int]:
+        """The numbers of gallery samples and of probes in one draw."""
+        gallery, probes = self.deal(np.random.default_rng(0))
+        return len(gallery), len(probes)
+
     @property
     def notes(self) -> list[str]:
         """What a sweep of this model must say beside its numbers."""

@@ -87,9 +87,9 @@ def test_a_summary_of_several_draws_measures_each_as_if_alone(case, rates, draws
         (sim.ScoreMatrices(), {"mated": [30], "non_mated": [20], "mu3": [0.0, 0.6]}),
         (sim.Sphere(12, 3, uneven=1.0), {"k": [1, 4, 500], "similarity": ["euclidean", "cosine"]}),
         (sim.Sphere(12, 3, 0.3, dimensions=2, label_noise=0.1), {"k": [2], "views": [1, 3]}),
-        (sim.Resampled(*sim.demo_embeddings(), non_mated=0.6), {"k": [1, 9], "samples": [4, 8]}),
+        (sim.Resampled(*sim.demo_embeddings()), {"k": [1, 9], "samples": [4, 8]}),
         (
-            sim.Resampled(*FEW_AND_LARGE, non_mated=0.4),
+            sim.Resampled(*FEW_AND_LARGE),
             {"k": [1, 3], "similarity": ["euclidean", "cosine"]},
         ),
     ],
@@ -104,6 +104,6 @@ def test_stacked_trials_equal_trials_run_one_by_one(monkeypatch, model, grid):
     monkeypatch.setattr("localscore.sim._run.stacks._SCORES", 30_000)  # Several blocks a stack.
     stacked = run()
     monkeypatch.setattr("localscore.sim._run.stacks._SCORES", 0)
-    monkeypatch.setattr("localscore.sim._run.resampling._MOST_DRAWS", 0)
+    monkeypatch.setattr("localscore.sim._run.resampling._MOST_ENTRIES", 0)
     np.testing.assert_allclose((alone := run()).values, stacked.values, rtol=1e-7)
     np.testing.assert_array_equal(alone.counts, stacked.counts)

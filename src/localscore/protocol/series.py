@@ -20,14 +20,15 @@ from localscore.scoring.methods import METHODS
 from localscore.scoring.poolings import POOLINGS
 
 _HISTOGRAM_SCORES = 200_000
-_MOST_TOGETHER = 8  # Each split holds its own models meanwhile.
+_MOST_TOGETHER, _MOST_PAIRS = 8, 1 << 28  # Each split holds its own models and tail meanwhile.
 
 
 def _suits_threads(loop: Loop | FusedLoop) -> bool:
     """Whether splits are each fitted afresh, by our own code, and too small to share out alone."""
-    gallery = loop.comparisons[0].gallery
+    gallery, probes = loop.comparisons[0].gallery, len(loop.comparisons[0])
     ours = all(METHODS.holds(arm.method) and POOLINGS.holds(arm.pooling) for arm in loop.arms)
     small = isinstance(gallery, EnrolledEmbeddings) and is_small(gallery)
+    small = small and probes * len(gallery.subjects) <= _MOST_PAIRS
     return isinstance(loop, Loop) and loop.costly and ours and small
 
 

@@ -259,7 +259,7 @@ class EnrolledEmbeddings(Enrolled):
             assert self.cameras is not None
             others = self.cameras[members] != np.repeat(cameras[lost], np.diff(edges))
             rest[lost], mass[lost] = sums(members[others], np.r_[0, np.cumsum(others)][edges])
-        return self.samples.like(np.multiply(rest, 1 / mass, out=rest))[pair]
+        return self.samples.like(np.divide(rest, mass, out=rest))[pair]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

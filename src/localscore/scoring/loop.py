@@ -180,6 +180,7 @@ class Loop:
         boosts, clamped = np.empty((len(self.arms), len(summary.top))), []
         runs, done = boosts.reshape(len(boosts) * summary.draws, -1), 0
         for some in rows:
-            out = runs[done : (done := done + len(some) * summary.draws)]
+            out = runs[done : done + len(some) * summary.draws]
+            done += len(out)
             clamped.append(clamp(some.reshape(out.shape), out))
         return Trial(summary, boosts, np.concatenate(clamped), fallbacks)

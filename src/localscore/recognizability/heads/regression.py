@@ -62,15 +62,15 @@ class Kernel:
     def predict(self, rows: Floats) -> Floats:
         """Shape (n, 2) from shape (n, dimensions)."""
         sums, (low, high) = np.empty((len(rows), 2)), np.argsort(self.gammas)
-        doublings = np.log2(self.gammas[high] / self.gammas[low])
+        ratio = self.gammas[high] / self.gammas[low]
         for span in spans(len(rows), _BLOCK // 8):
             features = _features(rows[span], self.centre, self.landmarks, self.gammas[low])
             sums[span, low] = features @ self.weights[:, low]
-            if doublings % 1:
-                features **= 2**doublings
-            else:  # As for every fitted head, and far quicker.
-                for _ in range(int(doublings)):
+            if ratio in (1, 2, 4, 8, 16):  # As among `_GAMMAS`. Squaring is far quicker.
+                for _ in range(int(np.log2(ratio))):
                     features *= features
+            else:
+                features **= ratio
             sums[span, high] = features @ self.weights[:, high]
         return self.rescaled(sums)
 

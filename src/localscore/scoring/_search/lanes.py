@@ -2,9 +2,9 @@
 
 In a kernel each function becomes LLVM's portable vector instructions, as do ``+``, ``-`` and ``*``.
 Its NumPy definition runs with the JIT off, and is compiled in their place if numba refuses them.
-That allocates, but for `count`, `first` and `below`, so an ``inner_kernel`` can use the others only
-where `vectorised`. Nothing may be NaN, arrays must be C-contiguous and are indexed as if flat, and
-no bounds are checked. A set of lanes is an integer with one bit for each.
+Except in `count`, `first` and `below`, that allocates, so an ``inner_kernel`` can use the others
+only where `vectorised`. Nothing may be NaN, arrays must be C-contiguous and are indexed as if flat,
+and no bounds are checked. A set of lanes is an integer with one bit for each.
 """
 
 import functools

@@ -93,7 +93,8 @@ def rescore(
         needed = _bound_needed(scores[probe, last], half_square, cosine)
         if needed == -np.inf:
             bucket_maxima(line, maxima)
-        high, wanted, free = np.inf, depth, 0 if found[probe, 0] < 0 else depth - 1
+        high, wanted = np.inf, depth
+        free = 0 if found[probe, 0] < 0 else depth - 1  # No entry lies past this slot.
         known_hash, score = np.uint64(0), np.nan  # Copies of a row share one exact score.
         while high > needed:
             low = next_level(maxima, wanted, needed)

@@ -122,7 +122,7 @@ def next_level(maxima: Floats, wanted: int, needed: float) -> float:
                 return pivot
             if reached < wanted:
                 high, undecided = pivot, undecided & lanes.below(maxima, start, pivot)
-            else:
+            else:  # What lies below the next float32 up is decided, the pivot and its ties too.
                 low = pivot
                 undecided &= ~lanes.below(maxima, start, pivot + 2e-7 * abs(pivot) + 1e-30)
     return low
@@ -132,7 +132,7 @@ def next_level(maxima: Floats, wanted: int, needed: float) -> float:
 def between(line: Floats, low: float, high: float, picked: Ints) -> int:
     """List the positions whose value is from ``low`` to below ``high``, with few branches.
 
-    Both are rounded to float32, which loses no value of the line.
+    The line is float32, and both limits are rounded to that. ``picked`` is from `scratch`.
     """
     found, whole = 0, len(line) - len(line) % WORD
     for start in range(0, whole, WORD):
@@ -173,7 +173,10 @@ def best_first(line: Floats, picked: Ints, count: int, room: Floats) -> None:
 
 
 def scratch(width: int) -> tuple[Floats, Ints]:
-    """Room for the bucket maxima and the candidates of lines up to ``width`` long."""
+    """Room for the bucket maxima and the candidates of lines up to ``width`` long.
+
+    Each ends in a part that `best_first` works in.
+    """
     return np.empty(_BUCKETS + 2 * WORD, np.float32), np.empty(
         width + _AT_ONCE + 2 * WORD, np.int64
     )
@@ -184,14 +187,20 @@ def _select(
     block: Floats, rules: Rules, scores: Floats, found: Ints, line: Floats, maxima: Floats,
     picked: Ints,
 ) -> None:  # fmt: skip
-    """Candidates are found in a float32 ``line``, since rounding keeps the scores' order."""
+    """Candidates are found in a float32 ``line``, since rounding keeps the scores' order.
+
+    It is measured from the first score, so that scores which lie close together stay apart.
+    """
     depth, ruled = scores.shape[1], len(rules.groups) > 0
     for probe in range(len(block)):
+        origin = block[probe, 0] if abs(block[probe, 0]) < _LARGEST else 0.0
         for row in range(len(line)):
-            line[row] = _LARGEST if block[probe, row] > _LARGEST else block[probe, row]
+            value = block[probe, row] - origin
+            line[row] = _LARGEST if value > _LARGEST else value
         bucket_maxima(line, maxima)
         # The likely winners go first, so that few others pass the list's last score.
-        high, wanted, needed, free = np.inf, depth, -np.inf, 0
+        high, wanted, needed = np.inf, depth, -np.inf
+        free = 0  # The list's first empty slot, or its last one.
         while high > needed:
             low = next_level(maxima, wanted, needed)
             count = between(line, low, high, picked)
@@ -201,7 +210,8 @@ def _select(
                 if slot >= 0:
                     insert(scores, found, probe, min(slot, free), block[probe, row], row)
                     free += (free < depth - 1) & (found[probe, free] >= 0)
-            high, wanted, needed = min(high, low), 3 * wanted, min(scores[probe, -1], _LARGEST)
+            high, wanted = min(high, low), 3 * wanted
+            needed = min(scores[probe, -1] - origin, _LARGEST)
 
 
 @kernel

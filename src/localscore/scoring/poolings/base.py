@@ -27,6 +27,14 @@ class Pooling:
     needs: Needs = Needs()
     from_samples: ClassVar[bool] = True
 
+    def __init_subclass__(cls) -> None:
+        """A subclass that scores in its own way does not inherit the searches for its parent's."""
+        own = vars(cls)
+        if "bind" in own and "index" not in own:
+            cls.index = Pooling.index  # type: ignore[method-assign]
+        if "index" in own and "best_subjects" not in own:
+            cls.best_subjects = Pooling.best_subjects  # type: ignore[method-assign]
+
     def __str__(self) -> str:
         return self.name
 

@@ -33,7 +33,7 @@ class Center(Pooling):
     ) -> tuple[Floats, Ints] | None:
         if skip.groups is None or skip.cameras is None:
             return super().best_subjects(gallery, probes, depth, skip)
-        rows, own = _own_scores(gallery, probes, skip)
+        rows, own = _own_scores(gallery, probes, skip.groups, skip.cameras)
         changed = np.full(len(probes), -1)
         changed[rows] = skip.groups[rows]
         scores, found = gallery.centres.search(probes, depth, Skip(changed))
@@ -62,16 +62,15 @@ def _against_centres(
 ) -> Floats:
     out = centres.scores(probes)
     if skip.groups is not None and skip.cameras is not None:
-        rows, own = _own_scores(gallery, probes, skip)
+        rows, own = _own_scores(gallery, probes, skip.groups, skip.cameras)
         out[rows, skip.groups[rows]] = own
     return out
 
 
-def _own_scores(gallery: EnrolledEmbeddings, probes: Samples, skip: Skip) -> tuple[Ints, Floats]:
+def _own_scores(
+    gallery: EnrolledEmbeddings, probes: Samples, subjects: Ints, cameras: Ints
+) -> tuple[Ints, Floats]:
     """The probes whose subjects' centres the camera rule changes, and their scores for those."""
-    subjects, cameras = skip.groups, skip.cameras
-    assert subjects is not None
-    assert cameras is not None
     rows = np.argsort(subjects)  # A subject's samples are then summed in one part only.
     _, starts, stops = gallery.from_camera(subjects[rows], cameras[rows])
     rows = rows[stops > starts]

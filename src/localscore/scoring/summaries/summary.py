@@ -217,7 +217,7 @@ def summarise(
             require_memory(48 * far * count, f"a FAR of {far:g} here", "ask for a lower FAR")
             collector = TailCollector(kept := int(far * count) + 2, probes * subjects)
         rows = slice(done, done := done + len(block))
-        own = sums[rows.start // each : -(-done // each)]
+        own = sums[rows.start // each : (done - 1) // each + 1]  # Of the draws that it touches.
         if rows.start % each == 0:
             own[:, 0] = block[::each, 0]
         reduce_rows(

@@ -98,7 +98,7 @@ def shared_tail(
     runs = scores.reshape(draws, -1)
     lowest = np.partition(runs, -place)[:, -place].min() if place <= runs.shape[1] else -np.inf
     found, pairs, _, _ = _above(block, mates, top, second, np.nextafter(lowest, -np.inf), np.int32)
-    return Tail(found, None, pairs + first * block.shape[1])
+    return Tail(found, None, pairs + np.int64(first * block.shape[1]))
 
 
 def joined_tails(tails: list[Tail]) -> Tail:
@@ -165,7 +165,7 @@ class TailCollector:
     def tail(self) -> Tail:
         """What has been gathered."""
         copies = self._ties if self._ties <= self._depth else 1
-        last = [self._floor] * copies + [self._below] * (self._below > -np.inf)
+        last = [self._floor] * copies + ([self._below] if self._below > -np.inf else [])
         scores, pairs = np.concatenate([*self._scores, last]), np.concatenate(self._pairs)
         if copies == self._ties:
             return Tail(scores, None, pairs)
