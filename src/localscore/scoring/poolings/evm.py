@@ -19,6 +19,7 @@ from localscore.scoring.samples import Samples
 
 _SMALLEST_DISTANCE = 1e-12
 _STEEPEST = 1e4
+_NO_CHANCE = -6.7  # At this strength and below, exp(−exp(−strength)) is 0 in float64.
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def _weigh(logs: Floats, shape: Floats, log_scale: Floats) -> None:
 
 def _scores(gallery: EnrolledEmbeddings, model: EvmModel, probes: Samples, skip: Skip) -> Floats:
     values = by_subject(gallery, probes, skip, 1, model.strengths)
-    np.maximum(values, -700.0, out=values)
-    for _ in range(2):
-        np.exp(np.negative(values, out=values), out=values)
-    return values
+    live = np.flatnonzero(values > _NO_CHANCE)  # An exponential that underflows is slow.
+    chances = np.zeros_like(values)
+    chances.put(live, np.exp(-np.exp(-values.take(live))))
+    return chances
