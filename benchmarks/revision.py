@@ -73,6 +73,15 @@ JOBS = {
     "Sweep of `ViewClusters`, k = 1..10": lambda: swept(
         ls.sim.ViewClusters(), {"k": range(1, 11)}, 200
     ),
+    "Long sweep of the default circle, 8,000 trials": lambda: swept(
+        ls.sim.UnitCircle(), {"k": range(1, 101)}, 8000
+    ),
+    "Long sweep of 31 μ3, 4,000 trials": lambda: swept(
+        ls.sim.ScoreMatrices(), {"mu3": np.linspace(0.4, 0.7, 31)}, 4000
+    ),
+    "Long sweep of `ViewClusters`, 1,000 trials": lambda: swept(
+        ls.sim.ViewClusters(), {"k": range(1, 11)}, 1000
+    ),
     "`localscore figures`, compiled already": lambda: partial(
         python, "-m", "localscore", "figures"
     ),
