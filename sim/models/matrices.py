@@ -10,6 +10,7 @@ from localscore._jit import filling_kernel, kernel
 from localscore._machine import require_memory
 from localscore._types import Floats, Seed
 from localscore.scoring._search import WIDTH, lanes
+from localscore.scoring.summaries.reductions import rivals
 from localscore.sim.models.datasets import ScoreSet
 from localscore.sim.models.normals import fill_normal, standard_normal
 from localscore.sim.models.profiled import ProfiledScores
@@ -154,8 +155,7 @@ def _to_scores(scores: Floats, moments: Floats, mated: int) -> Floats:
     for row in range(probes):
         line, own, top = scores[row], scores[row, row % subjects], lanes.repeat(-np.inf)
         for start in range(0, subjects if row >= mated else 0, WIDTH):
-            used = (1 << min(subjects - start, WIDTH)) - 1
-            top = lanes.larger(top, lanes.load_some(line, start, used, top))
+            top = lanes.larger(top, lanes.load_some(line, start, rivals(start, subjects, -1), top))
         for column in range(subjects):
             line[column] = mu2 + sigma2 * line[column]
         if row < mated:

@@ -90,12 +90,17 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(path):
     assert_resumes(path)
 
 
+def undisturbed(trials):
+    """The values of `Fragile` where no worker is lost."""
+    return sweep(Fragile(), GRID, trials=trials, n_jobs=1).values
+
+
 def test_a_dead_worker_is_replaced(tmp_path, path):
     trap = tmp_path / "trap"
     trap.touch()
     result = sweep(Fragile(str(trap), os.getpid()), GRID, trials=30, n_jobs=2, checkpoint=path)
     assert not trap.exists()
-    np.testing.assert_allclose(result.values, sweep(SMALL, GRID, trials=30).values, 1e-11)
+    np.testing.assert_array_equal(result.values, undisturbed(30))
 
 
 def test_workers_that_always_die_end_in_an_error_and_a_checkpoint(tmp_path, path):
@@ -105,7 +110,7 @@ def test_workers_that_always_die_end_in_an_error_and_a_checkpoint(tmp_path, path
     with pytest.raises(OSError, match="workers were lost"):
         sweep(model, GRID, trials=30, n_jobs=2, checkpoint=path)
     resumed = sweep(model, GRID, trials=30, checkpoint=path)
-    np.testing.assert_allclose(resumed.values, sweep(SMALL, GRID, trials=30).values, 1e-11)
+    np.testing.assert_array_equal(resumed.values, undisturbed(30))
 
 
 @pytest.mark.parametrize(
@@ -228,4 +233,4 @@ def test_dask_gives_the_local_numbers_and_outlives_a_worker(cluster, cli, path):
         result = sweep(Fragile(seconds=0.04), GRID, trials=80, n_jobs=-1, checkpoint=path)
     assert workers[0].poll() == -9
     killer.join()
-    np.testing.assert_allclose(result.values, local.values, 1e-11)
+    np.testing.assert_array_equal(result.values, undisturbed(80))

@@ -264,6 +264,6 @@ def runs(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 
 
 def joined(lists: Iterable[tuple[Floats, Ints]]) -> tuple[Floats, Ints]:
-    """The lists of consecutive blocks of probes, as one."""
+    """The scores and positions of consecutive blocks of probes, as one."""
     scores, found = zip(*lists, strict=True)
     return np.concatenate(scores), np.concatenate(found)

@@ -13,9 +13,9 @@ from localscore.metrics._inputs import target_rates
 from localscore.metrics.fnir import cmc_of_ranks, require_mated, require_non_mated
 from localscore.metrics.thresholds import OperatingPoint, allowances, counted, operating_point
 from localscore.scoring._search.lanes import WIDTH
-from localscore.scoring._search.selection import leading
+from localscore.scoring._search.selection import joined, leading
 from localscore.scoring.summaries.reductions import reduce_rows, strict_counts
-from localscore.scoring.summaries.tail import Tail, TailCollector, joined_tails, shared_tail
+from localscore.scoring.summaries.tail import Tail, TailCollector, shared_tail
 
 _BLOCK_VALUES = 1 << 22
 _FEW_NEGATIVES = 1 << 15  # Up to here, one fused kernel beats NumPy's partition.
@@ -230,7 +230,11 @@ def summarise(
             tails.append(shared_tail(*reduced, kept, len(own), rows.start))
         if depth:
             leaders[rows], columns[rows] = leading(block, depth)
-    tail = collector.tail() if draws == 1 else joined_tails(tails)
+    if draws == 1:
+        tail = collector.tail()
+    else:
+        found, pairs = joined(tails)
+        tail = Tail(found, None, pairs)
     pivot, total, squares = sums.T if draws > 1 else sums[0].tolist()
     shift = total / max(count, 1)
     std = np.sqrt(np.maximum(squares / max(count, 1) - shift * shift, 0.0))

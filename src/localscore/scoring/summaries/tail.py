@@ -87,10 +87,10 @@ def _above(
 
 def shared_tail(
     block: Floats, mates: Ints, top: Floats, second: Floats, depth: int, draws: int, first: int
-) -> Tail:
-    """A tail that holds ``depth`` scores of each equal run of probes, in the order of its pairs.
+) -> tuple[Floats, Ints]:
+    """The scores and pairs of a `Tail` that holds ``depth`` scores of each equal run of probes.
 
-    Those are counted from probe ``first``.
+    They are in the order of the pairs, which are counted from probe ``first``.
     """
     probes = len(block) // draws
     # Among all the scores, each probe's own and its top score may stand above the tail.
@@ -98,13 +98,7 @@ def shared_tail(
     runs = scores.reshape(draws, -1)
     lowest = np.partition(runs, -place)[:, -place].min() if place <= runs.shape[1] else -np.inf
     found, pairs, _, _ = _above(block, mates, top, second, np.nextafter(lowest, -np.inf), np.int32)
-    return Tail(found, None, pairs + np.int64(first * block.shape[1]))
-
-
-def joined_tails(tails: list[Tail]) -> Tail:
-    """Those of `shared_tail` for consecutive blocks, as one."""
-    scores, pairs = zip(*((tail.scores, tail.pairs) for tail in tails), strict=True)
-    return Tail(np.concatenate(scores), None, np.concatenate(pairs))
+    return found, pairs + np.int64(first * block.shape[1])
 
 
 class TailCollector:
